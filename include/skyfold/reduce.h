@@ -1,0 +1,113 @@
+/* libskyfold-reduce: teams of MPI ranks, memory shared inside a node, and reductions through it. */
+#ifndef SKYFOLD_REDUCE_H
+#define SKYFOLD_REDUCE_H
+
+#include <mpi.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <skyfold/status.h>
+
+typedef struct skf_team skf_team;
+
+typedef enum skf_type {
+    SKF_FLOAT,
+    SKF_DOUBLE,
+    SKF_INT32,
+    SKF_UINT32,
+    SKF_INT64,
+    SKF_UINT64,
+    SKF_COMPLEX_FLOAT,
+    SKF_COMPLEX_DOUBLE,
+} skf_type;
+
+typedef enum skf_op {
+    SKF_SUM,
+    SKF_MIN,
+    SKF_MAX,
+} skf_op;
+
+/* What follows the ring inside each node. */
+typedef enum skf_inter_node {
+    SKF_INTER_NODE_AUTO,
+    SKF_INTER_NODE_MPI,
+    SKF_INTER_NODE_RING,
+    SKF_INTER_NODE_NCCL,
+} skf_inter_node;
+
+typedef struct skf_team_options {
+    size_t size; /* set by skf_team_options_init() */
+    skf_inter_node inter_node;
+} skf_team_options;
+
+/* Where the calling rank stands. Nodes are numbered by their lowest rank, and a node's ranks in order. */
+typedef struct skf_team_layout {
+    int rank, ranks;
+    int node, nodes;
+    int node_rank, node_ranks;
+    const int *node_of; /* [ranks] */
+    int cores;          /* this rank's share of the cores that it inherited; at least 1 */
+} skf_team_layout;
+
+SKF_API void skf_team_options_init(skf_team_options *options);
+
+/* Collective. Duplicates `comm`. `options` may be NULL.
+ * MPI_COMM_NULL gives a team of one that never calls MPI, so MPI need not be running. */
+SKF_API skf_status skf_team_create(MPI_Comm comm, const skf_team_options *options, skf_team **team);
+
+/* Collective. Accepts NULL. */
+SKF_API void skf_team_destroy(skf_team *team);
+
+/* These belong to the team. The communicators are MPI_COMM_NULL in a team made from MPI_COMM_NULL. */
+SKF_API const skf_team_layout *skf_team_get_layout(const skf_team *team);
+SKF_API MPI_Comm skf_team_comm(const skf_team *team);
+SKF_API MPI_Comm skf_team_node_comm(const skf_team *team);
+
+/* The method in use between nodes; never SKF_INTER_NODE_AUTO. */
+SKF_API skf_inter_node skf_team_inter_node(const skf_team *team);
+
+/* Bytes that this rank's reductions have handed to the network so far. */
+SKF_API int64_t skf_team_bytes_between_nodes(const skf_team *team);
+
+/* Binds the calling thread, number `thread` of this rank's `threads`, within the rank's share of cores.
+ * Does nothing where binding would harm, as with more threads than cores. Thread-safe. */
+SKF_API void skf_team_bind_thread(const skf_team *team, int thread, int threads);
+
+/* Collective. Every rank gets the failure of the lowest rank that has one, or success. */
+SKF_API skf_status skf_team_agree(skf_team *team, skf_status status);
+
+/* Collective. Copies `bytes` from `root` to every rank. */
+SKF_API skf_status skf_team_broadcast(skf_team *team, void *data, size_t bytes, int root);
+
+/* Collective in the node. What any rank wrote to shared memory before it, all see after it. */
+SKF_API void skf_team_node_barrier(skf_team *team);
+
+/* MPI_Waitall that spins briefly and then sleeps between polls. */
+SKF_API skf_status skf_team_wait(skf_team *team, int count, MPI_Request *requests);
+
+/* Collective. Gives each rank `bytes` of its own in the node's shared window: zeroed, page-aligned, and
+ * committed on its NUMA domain. Too little shared memory on any node is SKF_ERROR_MEMORY on all ranks. */
+SKF_API skf_status skf_team_alloc(skf_team *team, size_t bytes, void **memory);
+
+/* As skf_team_alloc(), but the ranks of a node all get the same array, an equal part of which lies on the
+ * NUMA domain of each. `bytes` must be equal within a node. */
+SKF_API skf_status skf_team_alloc_common(skf_team *team, size_t bytes, void **memory);
+
+/* Collective. Frees memory from either function above. Accepts NULL, if all ranks pass it. */
+SKF_API void skf_team_free(skf_team *team, void *memory);
+
+/* Combines `count` elements from every rank of the team into `result` on `root`.
+ * Collective. `data` may lie in memory from skf_team_alloc(), which saves a copy, and `result` may be `data`.
+ * The order of additions is fixed, so equal inputs give equal bits. */
+SKF_API skf_status skf_reduce(skf_team *team, const void *data, void *result, int64_t count, skf_type type,
+                              skf_op op, int root);
+
+/* As skf_reduce(), with the result on every rank. */
+SKF_API skf_status skf_allreduce(skf_team *team, const void *data, void *result, int64_t count, skf_type type,
+                                 skf_op op);
+
+/* As skf_reduce(), but rank r gets the next counts[r] elements of the result. Counts may be 0. */
+SKF_API skf_status skf_reduce_scatter(skf_team *team, const void *data, void *result, const int64_t *counts,
+                                      skf_type type, skf_op op);
+
+#endif

@@ -1,0 +1,31 @@
+project('skyfold', 'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c11', 'cpp_std=c++17', 'buildtype=release', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+pkgconfig = import('pkgconfig')
+add_project_arguments('-D_GNU_SOURCE', '-DSKF_VERSION="@0@"'.format(meson.project_version()), language: 'c')
+add_project_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', language: 'c')
+
+public_include = include_directories('include')
+m_dep = cc.find_library('m')
+threads_dep = dependency('threads')
+mpi_dep = dependency('mpi', language: 'c', include_type: 'system')
+hwloc_dep = dependency('hwloc', version: '>= 2.0')
+jansson_dep = dependency('jansson')
+
+install_subdir('include/skyfold', install_dir: get_option('includedir'))
+
+subdir('numa')
+subdir('energy')
+subdir('gpu')
+subdir('src')
+subdir('tools')
+
+cmocka_dep = dependency('cmocka', required: get_option('tests'))
+if cmocka_dep.found()
+  subdir('tests')
+endif

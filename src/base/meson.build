@@ -1,0 +1,1 @@
+skyfold_sources += files('memory.c', 'pool.c')

@@ -1,0 +1,65 @@
+"""Fixtures for the tests that run programs. SKYFOLD_BUILD names the build folder, MPIRUN the launcher."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+MPI_SETTINGS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    # Probing for fast networks is most of the time that a short run takes.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader,tcp",
+    "OMPI_MCA_osc": "^ucx",
+}
+
+
+@pytest.fixture(scope="session")
+def build():
+    return Path(os.environ.get("SKYFOLD_BUILD", ROOT / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("SKYFOLD_TEST_DATA"):
+        pytest.skip("SKYFOLD_TEST_DATA does not name the real observations")
+    return Path(os.environ["SKYFOLD_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def launch():
+    """Runs a program alone, on `ranks` ranks, or under test-hosts with the options `hosts`."""
+
+    def run(*command, ranks=None, hosts=None, status=0, env=None, cwd=None, timeout=180):
+        prefix = []
+        if hosts:
+            prefix = [ROOT / "tests" / "test-hosts", *hosts, "--"]
+        elif ranks:
+            prefix = [os.environ.get("MPIRUN", "mpirun"), "-n", ranks]
+        result = subprocess.run(
+            [str(word) for word in (*prefix, *command)],
+            env=MPI_SETTINGS | dict(os.environ) | (env or {}),
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
+            check=False,
+        )
+        if hosts and result.returncode == 77:
+            pytest.skip("this user cannot make network namespaces")
+        assert status is None or result.returncode == status, result.stdout + result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def skyfold(build, launch):
+    return lambda *arguments, **options: launch(build / "skyfold", *arguments, **options)

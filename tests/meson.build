@@ -1,0 +1,4 @@
+subdir('unit')
+subdir('kernels')
+subdir('mpi')
+subdir('fuzz')
