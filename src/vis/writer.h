@@ -1,0 +1,31 @@
+/* Writes predicted visibilities into one column of a Measurement Set, and changes nothing else.
+ *
+ *     one process:        skf_column_begin()
+ *     each, in turn:      skf_writer_open(), skf_writer_write()..., skf_writer_close()
+ *     one process:        skf_column_finish()
+ *
+ * None is collective, and the caller keeps the turns. From begin to finish the column has the keyword
+ * SKYFOLD_INCOMPLETE, and the readers refuse it. A process must have no skf_reader when it calls these. */
+#ifndef SKF_VIS_WRITER_H
+#define SKF_VIS_WRITER_H
+
+#include "vis/reader.h"
+
+typedef struct skf_writer skf_writer;
+
+/* Adds the column, full of zeros, if it is missing, and marks it. Fails before any change if the input is not
+ * a writable Measurement Set, another program is writing it, or the column cannot hold visibilities. */
+skf_status skf_column_begin(const skf_input *input, const char *column);
+
+skf_status skf_column_finish(const skf_input *input, const char *column);
+
+skf_status skf_writer_open(const skf_inputs *inputs, int input, const char *column, skf_writer **writer);
+
+/* Writes the `values` of `samples` to its `row_numbers`, in the extent's channels. Stokes parameters set
+ * every correlation, with 0 for the parameters not given; XX, YY, RR and LL set only themselves. */
+skf_status skf_writer_write(skf_writer *writer, int64_t extent, const skf_samples *samples);
+
+/* Puts all on disk, for the next host to see, and frees the writer even if that fails. Accepts NULL. */
+skf_status skf_writer_close(skf_writer *writer);
+
+#endif
