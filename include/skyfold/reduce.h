@@ -35,9 +35,16 @@ typedef enum skf_inter_node {
     SKF_INTER_NODE_NCCL,
 } skf_inter_node;
 
+/* What a rank does while it waits for another. */
+typedef enum skf_waiting {
+    SKF_WAITING_SLEEP, /* spin briefly, then sleep */
+    SKF_WAITING_SPIN,  /* never sleep, as MPI libraries do */
+} skf_waiting;
+
 typedef struct skf_team_options {
     size_t size; /* set by skf_team_options_init() */
     skf_inter_node inter_node;
+    skf_waiting waiting;
 } skf_team_options;
 
 /* Where the calling rank stands. Nodes are numbered by their lowest rank, and a node's ranks in order. */
@@ -63,6 +70,9 @@ SKF_API const skf_team_layout *skf_team_get_layout(const skf_team *team);
 SKF_API MPI_Comm skf_team_comm(const skf_team *team);
 SKF_API MPI_Comm skf_team_node_comm(const skf_team *team);
 
+/* Writes one line on the ranks, the nodes and this node's hardware, cut to `size` bytes with its NUL. */
+SKF_API void skf_team_describe(const skf_team *team, char *text, size_t size);
+
 /* The method in use between nodes; never SKF_INTER_NODE_AUTO. */
 SKF_API skf_inter_node skf_team_inter_node(const skf_team *team);
 
@@ -70,7 +80,8 @@ SKF_API skf_inter_node skf_team_inter_node(const skf_team *team);
 SKF_API int64_t skf_team_bytes_between_nodes(const skf_team *team);
 
 /* Binds the calling thread, number `thread` of this rank's `threads`, within the rank's share of cores.
- * Does nothing where binding would harm, as with more threads than cores. Thread-safe. */
+ * Does nothing where binding would harm, as with more threads than cores. Thread-safe.
+ * skf_team_destroy() gives the thread that made the team its cpuset back. */
 SKF_API void skf_team_bind_thread(const skf_team *team, int thread, int threads);
 
 /* Collective. Every rank gets the failure of the lowest rank that has one, or success. */

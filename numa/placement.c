@@ -1,0 +1,179 @@
+#include "placement.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_CPUS = 8192, /* the most that Linux can be built for */
+    MASK_WORDS = MOST_CPUS / (8 * sizeof(unsigned long)),
+};
+
+typedef struct cpu_mask {
+    unsigned long words[MASK_WORDS];
+} cpu_mask;
+
+struct skf_placement {
+    cpu_mask inherited;
+    hwloc_cpuset_t set;
+    skf_share share;
+    pthread_t creator;
+    pthread_mutex_t lock;      /* guards the two below */
+    hwloc_topology_t topology; /* NULL until it is needed */
+    bool creator_bound;
+};
+
+static void mask_to_set(const cpu_mask *mask, hwloc_cpuset_t set)
+{
+    for (unsigned word = 0; word < MASK_WORDS; word++)
+        if (mask->words[word] != 0)
+            hwloc_bitmap_set_ith_ulong(set, word, mask->words[word]);
+}
+
+/* A container given 2 CPUs' worth of time still sees every core of its host. Returns 0 without a quota. */
+static int cpu_quota(void)
+{
+    char line[64] = "";
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
+    if (!file)
+        return 0;
+    char *rest = fgets(line, sizeof line, file);
+    fclose(file);
+    const long quota = rest ? strtol(line, &rest, 10) : 0;
+    const long period = quota > 0 ? strtol(rest, NULL, 10) : 0;
+    return period > 0 ? (int)((quota + period - 1) / period) : 0;
+}
+
+static void apply_quota(skf_share *share, int ranks)
+{
+    const int quota = cpu_quota();
+    if (quota == 0 || share->cores * ranks <= quota)
+        return;
+    share->crowded = share->crowded || quota < ranks;
+    if (share->cores > quota / ranks)
+        share->cores = quota < ranks ? 1 : quota / ranks;
+}
+
+skf_placement *skf_placement_create(void)
+{
+    skf_placement *placement = calloc(1, sizeof *placement);
+    hwloc_cpuset_t set = hwloc_bitmap_alloc();
+    if (!placement || !set) {
+        free(placement);
+        hwloc_bitmap_free(set);
+        return NULL;
+    }
+    const bool known = sched_getaffinity(0, sizeof(cpu_mask), (cpu_set_t *)&placement->inherited) == 0;
+    mask_to_set(&placement->inherited, set);
+    placement->set = set;
+    placement->share = (skf_share){.cores = known ? hwloc_bitmap_weight(set) : 1, .exclusive = known};
+    apply_quota(&placement->share, 1);
+    placement->creator = pthread_self();
+    pthread_mutex_init(&placement->lock, NULL);
+    return placement;
+}
+
+void skf_placement_destroy(skf_placement *placement)
+{
+    if (!placement)
+        return;
+    if (placement->creator_bound && pthread_equal(placement->creator, pthread_self()))
+        sched_setaffinity(0, sizeof(cpu_mask), (const cpu_set_t *)&placement->inherited);
+    if (placement->topology)
+        hwloc_topology_destroy(placement->topology);
+    hwloc_bitmap_free(placement->set);
+    pthread_mutex_destroy(&placement->lock);
+    free(placement);
+}
+
+static hwloc_topology_t topology_of(skf_placement *placement)
+{
+    pthread_mutex_lock(&placement->lock);
+    if (!placement->topology)
+        placement->topology = skf_topology_load();
+    hwloc_topology_t topology = placement->topology;
+    pthread_mutex_unlock(&placement->lock);
+    return topology;
+}
+
+skf_status skf_placement_divide(skf_placement *placement, MPI_Comm node_comm)
+{
+    int rank = 0, ranks = 0;
+    MPI_Comm_rank(node_comm, &rank);
+    MPI_Comm_size(node_comm, &ranks);
+    cpu_mask *masks = calloc(ranks, sizeof *masks);
+    hwloc_cpuset_t *sets = calloc(ranks, sizeof(hwloc_cpuset_t));
+    int ready = masks && sets && topology_of(placement);
+    for (int other = 0; ready && other < ranks; other++)
+        ready = (sets[other] = hwloc_bitmap_alloc()) != NULL;
+
+    int all_ready = 0;
+    MPI_Allreduce(&ready, &all_ready, 1, MPI_INT, MPI_LAND, node_comm);
+    if (ready && all_ready) {
+        MPI_Allgather(&placement->inherited, sizeof *masks, MPI_BYTE, masks, sizeof *masks, MPI_BYTE,
+                      node_comm);
+        for (int other = 0; other < ranks; other++)
+            mask_to_set(&masks[other], sets[other]);
+        placement->share = skf_topology_share(placement->topology, sets, ranks, rank, placement->set);
+        apply_quota(&placement->share, ranks);
+    }
+
+    for (int other = 0; sets && other < ranks; other++)
+        hwloc_bitmap_free(sets[other]);
+    free(sets);
+    free(masks);
+    return ready ? skf_ok() : skf_fail(SKF_ERROR_SYSTEM, "hwloc cannot read this machine's topology");
+}
+
+const skf_share *skf_placement_share(const skf_placement *placement)
+{
+    return &placement->share;
+}
+
+void skf_placement_bind_thread(skf_placement *placement, int thread, int threads)
+{
+    if (!placement->share.exclusive || thread < 0 || thread >= threads)
+        return;
+    const bool whole_share = threads == 1 || threads > placement->share.cores;
+    pthread_mutex_lock(&placement->lock);
+    const bool nothing_to_narrow = whole_share && !placement->topology;
+    if (!nothing_to_narrow && pthread_equal(placement->creator, pthread_self()))
+        placement->creator_bound = true;
+    pthread_mutex_unlock(&placement->lock);
+    if (nothing_to_narrow)
+        return;
+
+    hwloc_topology_t topology = topology_of(placement);
+    hwloc_cpuset_t set = hwloc_bitmap_dup(placement->set);
+    if (topology && set && (whole_share || skf_topology_narrow(topology, set, thread, threads)))
+        hwloc_set_cpubind(topology, set, HWLOC_CPUBIND_THREAD);
+    hwloc_bitmap_free(set);
+}
+
+/* Without HWLOC_MEMBIND_STRICT this is a preference, so a full domain spills rather than fails. */
+void skf_placement_bind_pages(const skf_placement *placement, void *pages, size_t bytes)
+{
+    hwloc_topology_t topology = placement->topology;
+    if (topology && placement->share.exclusive && hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_NUMANODE) > 1)
+        hwloc_set_area_membind(topology, pages, bytes, placement->set, HWLOC_MEMBIND_BIND, 0);
+}
+
+void skf_placement_describe(skf_placement *placement, char *text, size_t size)
+{
+    static const struct {
+        hwloc_obj_type_t type;
+        const char *name;
+    } levels[] = {{HWLOC_OBJ_PACKAGE, "package"},
+                  {HWLOC_OBJ_NUMANODE, "NUMA domain"},
+                  {HWLOC_OBJ_CORE, "core"},
+                  {HWLOC_OBJ_PU, "hardware thread"}};
+    hwloc_topology_t topology = topology_of(placement);
+    snprintf(text, size, "%s", topology ? "" : "an unknown topology");
+    for (size_t level = 0; topology && level < sizeof levels / sizeof *levels; level++) {
+        const int count = hwloc_get_nbobjs_by_type(topology, levels[level].type);
+        const size_t used = strlen(text);
+        snprintf(text + used, size - used, "%s%d %s%s", level ? ", " : "", count, levels[level].name,
+                 count == 1 ? "" : "s");
+    }
+}
