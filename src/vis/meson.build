@@ -1,0 +1,1 @@
+skyfold_sources += files('paramfile.c', 'pol.c', 'text.c', 'units.c')
