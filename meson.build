@@ -25,6 +25,13 @@ subdir('gpu')
 subdir('src')
 subdir('tools')
 
+# Declared here, so that it is built as build/skyfold.
+skyfold_command = executable('skyfold', command_sources,
+  dependencies: command_deps,
+  install: true,
+  install_rpath: '$ORIGIN/../' + get_option('libdir'),
+)
+
 cmocka_dep = dependency('cmocka', required: get_option('tests'))
 if cmocka_dep.found()
   subdir('tests')

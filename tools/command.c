@@ -1,0 +1,59 @@
+/* The table of subcommands, and the options that they share. */
+#include "command.h"
+
+#include <skyfold/plan.h>
+
+#define COMMAND(name) extern const command name;
+#include "commands.def"
+#undef COMMAND
+
+const command *const commands[] = {
+#define COMMAND(name) &(name),
+#include "commands.def"
+#undef COMMAND
+    NULL,
+};
+
+const char *const backend_names[] = {"auto", "cpu", "cuda", "opencl", NULL};
+const char *const inter_node_names[] = {"auto", "mpi", "ring", "nccl", NULL};
+
+static skf_status parse_threads(const option *self UNUSED, char *const *values, void *field)
+{
+    int64_t threads;
+    SKF_TRY(read_integer(values[0], 1, SKF_MAX_THREADS, &threads));
+    *(int *)field = (int)threads;
+    return skf_ok();
+}
+
+#define FIELD(name) offsetof(shared_settings, name)
+const option shared_options[SHARED_OPTION_COUNT] = {
+    {"backend", "NAME", "where to compute; auto, the default, takes a GPU if there is one", parse_choice,
+     FIELD(backend), backend_names},
+    {"threads", "N", "threads per rank (default: the rank's cores)", parse_threads, FIELD(threads), NULL},
+    {"inter-node", "METHOD", "what follows the ring inside each node (default: auto)", parse_choice,
+     FIELD(inter_node), inter_node_names},
+    {"energy", NULL, "measure the joules of each stage", parse_switch, FIELD(energy), NULL},
+    {"report", "FILE", "write counts, times and memory as JSON", parse_text, FIELD(report), NULL},
+    {"quiet", NULL, "print only warnings and errors", parse_switch, FIELD(quiet), NULL},
+};
+
+void list_shared_options(const command *chosen, option *table)
+{
+    for (int i = 0; i < SHARED_OPTION_COUNT; i++)
+        if (chosen->shared & 1U << i)
+            *table++ = shared_options[i];
+    *table = (option){0};
+}
+
+void say(session *run, const char *format, ...)
+{
+    if (run->layout->rank != 0 || run->shared.quiet)
+        return;
+    monitor_clear_bar(&run->monitor);
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    putchar('\n');
+    fflush(stdout);
+}

@@ -1,0 +1,84 @@
+#include "launcher.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The variables in which launchers give each task its rank and, if they do, the number of tasks. Those of
+ * MPI libraries come first, since a batch system's may describe the allocation around them. */
+typedef struct launcher {
+    const char *rank, *tasks;
+} launcher;
+
+static const launcher launchers[] = {
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMI_RANK", "PMI_SIZE"},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+    {"PMI_ID", NULL},
+    {"PALS_RANKID", NULL},
+    {"ALPS_APP_PE", NULL},
+    {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}, /* a batch script has the first but not the second */
+    {"PMIX_RANK", NULL},
+};
+
+static const launcher *find_launcher(void)
+{
+    for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++)
+        if (getenv(launchers[i].rank) && (!launchers[i].tasks || getenv(launchers[i].tasks)))
+            return &launchers[i];
+    return NULL;
+}
+
+static int number_in(const char *variable)
+{
+    const char *text = variable ? getenv(variable) : NULL;
+    return text ? (int)strtol(text, NULL, 10) : 0;
+}
+
+int launcher_rank(void)
+{
+    const launcher *found = find_launcher();
+    return found ? number_in(found->rank) : 0;
+}
+
+static skf_status foreign_launcher(const launcher *found)
+{
+    char library[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(library, &length);
+    library[strcspn(library, ",\n")] = '\0';
+    /* A launcher ends all tasks once one fails, so give the first time to print the reason. */
+    if (number_in(found->rank) != 0)
+        sleep(2);
+    return skf_fail(SKF_ERROR_SYSTEM,
+                    "a launcher started several tasks (it set %s), but MPI sees each one alone; the launcher "
+                    "is from another MPI. Use the mpirun of %.80s, or srun --mpi=pmix",
+                    found->rank, library);
+}
+
+skf_status start_mpi(mpi_use use, MPI_Comm *world)
+{
+    *world = MPI_COMM_NULL;
+    const launcher *found = find_launcher();
+    const int tasks = found ? number_in(found->tasks) : 1; /* 0 if the launcher does not say */
+    if (use == MPI_NEVER || (use == MPI_UNDER_LAUNCHER && tasks == 1))
+        return skf_ok();
+
+    int provided, ranks;
+    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
+        return skf_fail(SKF_ERROR_SYSTEM, "MPI does not start");
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (found && ranks == 1 && (tasks > 1 || number_in(found->rank) > 0))
+        return foreign_launcher(found);
+    *world = MPI_COMM_WORLD;
+    return skf_ok();
+}
+
+void stop_mpi(void)
+{
+    int started;
+    MPI_Initialized(&started);
+    if (started)
+        MPI_Finalize();
+}

@@ -1,0 +1,207 @@
+/* The skyfold command: finds the subcommand, parses its options, makes the team, and reports failure once. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <skyfold/output.h>
+
+#include "command.h"
+#include "help.h"
+#include "launcher.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static pthread_t main_thread;
+
+/* The library holds these signals back in the calling thread while a temporary file has a name, so no other
+ * thread may act on them. */
+static void end_in_main_thread(int number)
+{
+    if (pthread_equal(pthread_self(), main_thread))
+        signal(number, SIG_DFL);
+    pthread_kill(main_thread, number);
+}
+
+static void set_up_signals(void)
+{
+    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
+    main_thread = pthread_self();
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
+        struct sigaction action;
+        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaction(endings[i],
+                      &(struct sigaction){.sa_handler = end_in_main_thread, .sa_flags = SA_RESTART}, NULL);
+    }
+    signal(SIGXFSZ, SIG_IGN); /* a write beyond `ulimit -f` then fails like any other */
+}
+
+static char *quote_command_line(char *const *words)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_";
+    char *line = NULL;
+    size_t length;
+    FILE *stream = open_memstream(&line, &length);
+    if (!stream)
+        return NULL;
+    fputs("skyfold", stream);
+    for (; *words; words++) {
+        const char *quote = **words && !(*words)[strspn(*words, plain)] ? "" : "'";
+        fprintf(stream, " %s", quote);
+        for (const char *letter = *words; *letter; letter++)
+            *letter == '\'' ? fputs("'\\''", stream) : fputc(*letter, stream);
+        fputs(quote, stream);
+    }
+    fclose(stream);
+    return line;
+}
+
+static bool asks_for_help(char *const *words)
+{
+    for (; *words && strcmp(*words, "--") != 0; words++)
+        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
+            return true;
+    return false;
+}
+
+/* Takes a command's name off `arguments`. Gives no command for the first of two words if help is wanted. */
+static skf_status find_command(word_list *arguments, bool wants_help, const command **found)
+{
+    char endings[128] = "";
+    const char *first = arguments->words[0], *second = arguments->words[1];
+    const size_t length = strlen(first);
+    for (const command *const *entry = commands; *entry; entry++) {
+        const char *name = (*entry)->name;
+        if (strcspn(name, " ") != length || strncmp(name, first, length) != 0)
+            continue;
+        const int words = name[length] ? 2 : 1;
+        if (words == 1 || (second && strcmp(name + length + 1, second) == 0)) {
+            *found = *entry;
+            *arguments = (word_list){arguments->words + words, arguments->count - words};
+            return skf_ok();
+        }
+        const size_t used = strlen(endings);
+        snprintf(endings + used, sizeof endings - used, "%s%s", used ? " or " : "", name + length + 1);
+    }
+    if (!endings[0])
+        return skf_fail(SKF_ERROR_ARGUMENT, "unknown command '%s'; skyfold --help lists them", first);
+    return wants_help ? skf_ok() : skf_fail(SKF_ERROR_ARGUMENT, "%s must be followed by %s", first, endings);
+}
+
+static skf_status parse_arguments(const command *chosen, word_list arguments, char **words, void *settings,
+                                  session *run)
+{
+    option shared[SHARED_OPTION_COUNT + 1];
+    list_shared_options(chosen, shared);
+    if (chosen->set_defaults)
+        chosen->set_defaults(settings);
+    const option_group groups[] = {{chosen->options, settings}, {shared, &run->shared}};
+    SKF_TRY(parse_options(arguments, groups, 2, words, &run->operands));
+    if (run->operands.count < chosen->least_operands)
+        return skf_fail(SKF_ERROR_ARGUMENT, "%s needs %s; see skyfold %s --help", chosen->name,
+                        chosen->operands, chosen->name);
+    if (run->operands.count > chosen->most_operands)
+        return skf_fail(SKF_ERROR_ARGUMENT, "unexpected argument '%s'; see skyfold %s --help",
+                        run->operands.words[chosen->most_operands], chosen->name);
+    return skf_ok();
+}
+
+static skf_status run_in_team(const command *chosen, void *settings, MPI_Comm world, session *run)
+{
+    int rank = 0;
+    if (world != MPI_COMM_NULL)
+        MPI_Comm_rank(world, &rank);
+    run->observer = monitor_start(&run->monitor, chosen->stages, rank, run->shared.quiet);
+
+    skf_team_options options;
+    skf_team_options_init(&options);
+    options.inter_node = run->shared.inter_node;
+    SKF_TRY(skf_team_create(world, &options, &run->team));
+    run->layout = skf_team_get_layout(run->team);
+
+    const char *report = rank == 0 ? run->shared.report : NULL;
+    skf_status status = skf_team_agree(run->team, report ? skf_output_check(report, 0) : skf_ok());
+    if (status.code == SKF_OK)
+        status = skf_team_agree(run->team, chosen->run(run, settings));
+    monitor_clear_bar(&run->monitor);
+    skf_team_destroy(run->team);
+    return status;
+}
+
+/* Prints a failure from one process, and gives the exit status. MPI is stopped only afterwards: that holds
+ * the other ranks back, whose exit would make the launcher kill the one that prints. */
+static int conclude(skf_status status, bool prints, int exit_status)
+{
+    if (status.code == SKF_OK && (fflush(stdout) != 0 || ferror(stdout)))
+        status = skf_fail(SKF_ERROR_OUTPUT, "cannot write to standard output");
+    if (status.code != SKF_OK && prints)
+        fprintf(stderr, "skyfold: %s\n", status.message);
+    stop_mpi();
+    if (status.code == SKF_OK)
+        return exit_status;
+    return status.code == SKF_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+static int refuse(skf_status status)
+{
+    MPI_Comm world;
+    start_mpi(MPI_UNDER_LAUNCHER, &world);
+    return conclude(status, launcher_rank() == 0, EXIT_USAGE);
+}
+
+static int run_command(const command *chosen, word_list arguments, char *const *whole_line)
+{
+    char *command_line = quote_command_line(whole_line);
+    char **words = calloc(3 * (size_t)arguments.count + 1, sizeof *words);
+    void *settings = calloc(1, chosen->settings_size + 1);
+    session run = {.command_line = command_line};
+    skf_status status = command_line && words && settings
+                            ? parse_arguments(chosen, arguments, words, settings, &run)
+                            : skf_fail(SKF_ERROR_MEMORY, "out of memory for the command line");
+    MPI_Comm world;
+    const skf_status started = start_mpi(chosen->mpi, &world);
+    if (status.code == SKF_OK)
+        status = started.code == SKF_OK ? run_in_team(chosen, settings, world, &run) : started;
+    free(settings);
+    free(words);
+    free(command_line);
+    return conclude(status, chosen->mpi == MPI_NEVER || launcher_rank() == 0, run.exit_status);
+}
+
+/* Answers a request for help, the version or the description. */
+static int inform(const command *chosen, const char *word)
+{
+    if (launcher_rank() != 0)
+        return EXIT_SUCCESS;
+    if (chosen)
+        print_help(chosen);
+    else if (strcmp(word, "--version") == 0)
+        puts("skyfold " SKF_VERSION);
+    else if (strcmp(word, "--describe") == 0)
+        print_description();
+    else
+        print_overview(word[0] == '-' ? "" : word);
+    return conclude(skf_ok(), true, EXIT_SUCCESS);
+}
+
+int main(int argc, char **argv)
+{
+    set_up_signals();
+    if (argc < 2)
+        return refuse(skf_fail(SKF_ERROR_ARGUMENT, "a command is needed; skyfold --help lists them"));
+
+    const int skipped = strcmp(argv[1], "help") == 0 ? 2 : 1;
+    word_list arguments = {argv + skipped, argc - skipped};
+    const char *first = arguments.count ? arguments.words[0] : "--help";
+    const bool wants_help = skipped == 2 || asks_for_help(arguments.words);
+    if (strcmp(first, "--version") == 0 || strcmp(first, "--describe") == 0 || (wants_help && *first == '-'))
+        return inform(NULL, first);
+
+    const command *chosen = NULL;
+    const skf_status status = find_command(&arguments, wants_help, &chosen);
+    if (status.code != SKF_OK)
+        return refuse(status);
+    return chosen && !wants_help ? run_command(chosen, arguments, argv + 1) : inform(chosen, first);
+}

@@ -1,0 +1,33 @@
+/* The command's observer: times stages, draws progress and prints warnings. */
+#ifndef SKYFOLD_TOOLS_MONITOR_H
+#define SKYFOLD_TOOLS_MONITOR_H
+
+#include <stdbool.h>
+
+#include <skyfold/run.h>
+
+enum {
+    MAX_STAGES = 16
+};
+
+typedef struct monitor {
+    const char *const *stages;
+    int stage_count;
+    double seconds[MAX_STAGES]; /* this rank's, in each stage */
+    double started, entered;    /* by monotonic_seconds() */
+
+    bool shows_warnings, shows_progress, on_terminal;
+    bool bar_is_drawn;
+    const char *task; /* whose progress was last shown */
+    double shown;     /* and when */
+} monitor;
+
+double monotonic_seconds(void);
+
+/* Starts the clock, and gives the observer that feeds `self`. Only rank 0 prints. */
+skf_observer monitor_start(monitor *self, const char *const *stages, int rank, bool quiet);
+
+/* Makes way for other output. */
+void monitor_clear_bar(monitor *self);
+
+#endif

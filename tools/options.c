@@ -1,0 +1,186 @@
+#include "options.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+skf_status read_integer(const char *text, int64_t least, int64_t most, int64_t *number)
+{
+    char *end;
+    errno = 0;
+    *number = strtoll(text, &end, 10);
+    if (end == text || *end || errno || *number < least || *number > most)
+        return skf_fail(SKF_ERROR_ARGUMENT, "'%s' is not a whole number from %" PRId64 " to %" PRId64, text,
+                        least, most);
+    return skf_ok();
+}
+
+static skf_status read_int(const char *text, int least, int *field)
+{
+    int64_t number;
+    SKF_TRY(read_integer(text, least, INT_MAX, &number));
+    *field = (int)number;
+    return skf_ok();
+}
+
+skf_status parse_switch(const option *self UNUSED, char *const *values UNUSED, void *field)
+{
+    *(bool *)field = true;
+    return skf_ok();
+}
+
+skf_status parse_text(const option *self UNUSED, char *const *values, void *field)
+{
+    if (!values[0][0])
+        return skf_fail(SKF_ERROR_ARGUMENT, "the value is empty");
+    *(const char **)field = values[0];
+    return skf_ok();
+}
+
+skf_status parse_words(const option *self UNUSED, char *const *values, void *field)
+{
+    word_list list = {.words = values};
+    while (values[list.count])
+        list.count++;
+    *(word_list *)field = list;
+    return skf_ok();
+}
+
+skf_status parse_choice(const option *self, char *const *values, void *field)
+{
+    char known[256] = "";
+    for (int i = 0; self->choices[i]; i++) {
+        if (strcasecmp(values[0], self->choices[i]) == 0) {
+            *(int *)field = i;
+            return skf_ok();
+        }
+        const size_t used = strlen(known);
+        snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", self->choices[i]);
+    }
+    return skf_fail(SKF_ERROR_ARGUMENT, "'%s' is not one of %s", values[0], known);
+}
+
+skf_status parse_index(const option *self UNUSED, char *const *values, void *field)
+{
+    return read_int(values[0], 0, field);
+}
+
+skf_status parse_count(const option *self UNUSED, char *const *values, void *field)
+{
+    return read_int(values[0], 1, field);
+}
+
+skf_status parse_count64(const option *self UNUSED, char *const *values, void *field)
+{
+    return read_integer(values[0], 1, INT64_MAX, field);
+}
+
+skf_status parse_real(const option *self UNUSED, char *const *values, void *field)
+{
+    char *end;
+    const double number = strtod(values[0], &end);
+    if (end == values[0] || *end || !isfinite(number))
+        return skf_fail(SKF_ERROR_ARGUMENT, "'%s' is not a number", values[0]);
+    *(double *)field = number;
+    return skf_ok();
+}
+
+skf_status parse_positive(const option *self, char *const *values, void *field)
+{
+    SKF_TRY(parse_real(self, values, field));
+    if (*(double *)field <= 0)
+        return skf_fail(SKF_ERROR_ARGUMENT, "'%s' is not above 0", values[0]);
+    return skf_ok();
+}
+
+int option_arity(const option *self)
+{
+    if (!self->value)
+        return 0;
+    if (strstr(self->value, "..."))
+        return -1;
+    return strchr(self->value, ' ') ? 2 : 1;
+}
+
+static bool is_long_option(const char *word)
+{
+    return strncmp(word, "--", 2) == 0;
+}
+
+/* Finds the option that `word` names, and its field. The failure suggests one that starts alike. */
+static skf_status find_option(const char *word, const option_group *groups, int group_count,
+                              const option **found, void **field)
+{
+    const char *name = word + (is_long_option(word) ? 2 : 1), *similar = NULL;
+    const size_t length = strcspn(name, "=");
+    size_t longest = 2;
+    for (const option_group *group = groups; group < groups + group_count; group++)
+        for (const option *entry = group->options; entry && entry->name; entry++) {
+            size_t common = 0;
+            while (common < length && name[common] == entry->name[common])
+                common++;
+            const size_t score = common + (common == length && !entry->name[common]);
+            if (score > length && is_long_option(word)) {
+                *found = entry;
+                *field = (char *)group->settings + entry->offset;
+                return skf_ok();
+            }
+            if (score > longest) {
+                longest = score;
+                similar = entry->name;
+            }
+        }
+    if (similar)
+        return skf_fail(SKF_ERROR_ARGUMENT, "unknown option %s; did you mean --%s?", word, similar);
+    return skf_fail(SKF_ERROR_ARGUMENT, "unknown option %s; --help lists them", word);
+}
+
+/* Parses the option at *next, and moves *next past it and *spare past the list of its values. */
+static skf_status take_option(char *const **next, const option_group *groups, int group_count, char ***spare)
+{
+    char *word = *(*next)++, *equals = strchr(word, '='), **values = *spare;
+    const option *entry;
+    void *field;
+    SKF_TRY(find_option(word, groups, group_count, &entry, &field));
+
+    const int arity = option_arity(entry);
+    int count = 0;
+    if (equals && arity == 0)
+        return skf_fail(SKF_ERROR_ARGUMENT, "--%s takes no value", entry->name);
+    if (equals)
+        values[count++] = equals + 1;
+    while (count != arity && **next && !is_long_option(**next))
+        values[count++] = *(*next)++;
+    if (count < abs(arity))
+        return skf_fail(SKF_ERROR_ARGUMENT, "--%s needs a value: --%s %s", entry->name, entry->name,
+                        entry->value);
+    values[count] = NULL;
+    *spare += count + 1;
+
+    const skf_status status = entry->parse(entry, values, field);
+    return status.code ? skf_fail(status.code, "--%s: %s", entry->name, status.message) : status;
+}
+
+skf_status parse_options(word_list arguments, const option_group *groups, int group_count, char **words,
+                         word_list *operands)
+{
+    char **spare = words + arguments.count + 1;
+    int count = 0;
+    bool only_operands = false;
+    for (char *const *next = arguments.words; *next;) {
+        if (only_operands || (*next)[0] != '-' || !(*next)[1])
+            words[count++] = *next++;
+        else if (strcmp(*next, "--") == 0) {
+            only_operands = true;
+            next++;
+        } else
+            SKF_TRY(take_option(&next, groups, group_count, &spare));
+    }
+    words[count] = NULL;
+    *operands = (word_list){words, count};
+    return skf_ok();
+}
