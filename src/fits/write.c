@@ -83,17 +83,27 @@ static skf_status pad_record(skf_output *output, int64_t written, char filler)
     return skf_output_append(output, padding, (size_t)(skf_round_up(written, RECORD) - written));
 }
 
+static skf_status write_mandatory(skf_output *output, const char *key, const char *value)
+{
+    char card[CARD + 1];
+    snprintf(card, sizeof card, "%-8.8s= %20.20s%50s", key, value, "");
+    return skf_output_append(output, card, CARD);
+}
+
 static skf_status write_header(skf_output *output, const skf_raster *raster, const char *cards)
 {
-    char start[7 * CARD + 1];
-    int length = sprintf(start, "SIMPLE  = %20s%50sBITPIX  = %20d%50sNAXIS   = %20d%50s", "T", "",
-                         raster->is_double ? DOUBLE_IMG : FLOAT_IMG, "", raster->axes, "");
-    for (int axis = 0; axis < raster->axes; axis++)
-        length +=
-            sprintf(start + length, "NAXIS%c  = %20" PRId64 "%50s", '1' + axis, raster->shape[axis], "");
-    SKF_TRY(skf_output_append(output, start, (size_t)length));
+    char key[24], value[24];
+    SKF_TRY(write_mandatory(output, "SIMPLE", "T"));
+    SKF_TRY(write_mandatory(output, "BITPIX", raster->is_double ? "-64" : "-32"));
+    snprintf(value, sizeof value, "%d", raster->axes);
+    SKF_TRY(write_mandatory(output, "NAXIS", value));
+    for (int axis = 0; axis < raster->axes; axis++) {
+        snprintf(key, sizeof key, "NAXIS%d", axis + 1);
+        snprintf(value, sizeof value, "%" PRId64, raster->shape[axis]);
+        SKF_TRY(write_mandatory(output, key, value));
+    }
     SKF_TRY(skf_output_append(output, cards, strlen(cards)));
-    return pad_record(output, length + (int64_t)strlen(cards), ' ');
+    return pad_record(output, (3 + raster->axes) * CARD + (int64_t)strlen(cards), ' ');
 }
 
 static void to_big_endian(const char *restrict from, char *restrict to, int64_t bytes, bool is_double)
