@@ -2,10 +2,13 @@ project('skyfold', 'c',
   version: '0.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>= 1.0',
-  default_options: ['c_std=c11', 'cpp_std=c++17', 'buildtype=release', 'warning_level=2'],
+  default_options: [
+    'c_std=c11', 'cpp_std=c++17', 'buildtype=release', 'warning_level=2', 'pkgconfig.relocatable=true',
+  ],
 )
 
 cc = meson.get_compiler('c')
+fs = import('fs')
 pkgconfig = import('pkgconfig')
 add_project_arguments('-D_GNU_SOURCE', '-DSKF_VERSION="@0@"'.format(meson.project_version()), language: 'c')
 add_project_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', language: 'c')
@@ -13,9 +16,9 @@ add_project_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
 public_include = include_directories('include')
 m_dep = cc.find_library('m')
 threads_dep = dependency('threads')
-mpi_dep = dependency('mpi', language: 'c', include_type: 'system')
 hwloc_dep = dependency('hwloc', version: '>= 2.0')
 jansson_dep = dependency('jansson')
+subdir('config')
 
 install_subdir('include/skyfold', install_dir: get_option('includedir'))
 

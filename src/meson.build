@@ -38,6 +38,13 @@ libskyfold = shared_library('skyfold',
   dependencies: skyfold_deps,
   version: meson.project_version(),
   install: true,
+  install_rpath: library_rpath,
+)
+pkgconfig.generate(
+  name: 'skyfold',
+  description: 'Gridding, imaging and solar reconstruction across MPI ranks',
+  requires: 'skyfold-reduce',
+  libraries: ['-L${libdir}', '-lskyfold'],
 )
 skyfold_dep = declare_dependency(link_with: libskyfold, dependencies: reduce_dep)
 
