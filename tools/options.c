@@ -1,19 +1,16 @@
 #include "options.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include <skyfold/units.h>
+
 skf_status read_integer(const char *text, int64_t least, int64_t most, int64_t *number)
 {
-    char *end;
-    errno = 0;
-    *number = strtoll(text, &end, 10);
-    if (end == text || *end || errno || *number < least || *number > most)
+    if (skf_parse_integer(text, number).code != SKF_OK || *number < least || *number > most)
         return skf_fail(SKF_ERROR_ARGUMENT, "'%s' is not a whole number from %" PRId64 " to %" PRId64, text,
                         least, most);
     return skf_ok();
@@ -81,20 +78,48 @@ skf_status parse_count64(const option *self UNUSED, char *const *values, void *f
 
 skf_status parse_real(const option *self UNUSED, char *const *values, void *field)
 {
-    char *end;
-    const double number = strtod(values[0], &end);
-    if (end == values[0] || *end || !isfinite(number))
-        return skf_fail(SKF_ERROR_ARGUMENT, "'%s' is not a number", values[0]);
-    *(double *)field = number;
-    return skf_ok();
+    return skf_parse_number(values[0], field);
 }
 
-skf_status parse_positive(const option *self, char *const *values, void *field)
+static skf_status require_positive(const char *text, double number)
 {
-    SKF_TRY(parse_real(self, values, field));
-    if (*(double *)field <= 0)
-        return skf_fail(SKF_ERROR_ARGUMENT, "'%s' is not above 0", values[0]);
-    return skf_ok();
+    return number > 0 ? skf_ok() : skf_fail(SKF_ERROR_ARGUMENT, "'%s' is not above 0", text);
+}
+
+skf_status parse_positive(const option *self UNUSED, char *const *values, void *field)
+{
+    SKF_TRY(skf_parse_number(values[0], field));
+    return require_positive(values[0], *(double *)field);
+}
+
+skf_status parse_angle(const option *self UNUSED, char *const *values, void *field)
+{
+    SKF_TRY(skf_parse_angle(values[0], field));
+    return require_positive(values[0], *(double *)field);
+}
+
+skf_status parse_length(const option *self UNUSED, char *const *values, void *field)
+{
+    SKF_TRY(skf_parse_length(values[0], field));
+    return require_positive(values[0], *(double *)field);
+}
+
+skf_status parse_frequency(const option *self UNUSED, char *const *values, void *field)
+{
+    SKF_TRY(skf_parse_frequency(values[0], field));
+    return require_positive(values[0], *(double *)field);
+}
+
+skf_status parse_bytes(const option *self UNUSED, char *const *values, void *field)
+{
+    SKF_TRY(skf_parse_bytes(values[0], field));
+    return require_positive(values[0], (double)*(int64_t *)field);
+}
+
+skf_status parse_size(const option *self UNUSED, char *const *values, void *field)
+{
+    int64_t *sides = field;
+    return skf_parse_size(values[0], &sides[0], &sides[1]);
 }
 
 int option_arity(const option *self)

@@ -32,15 +32,20 @@ typedef struct word_list {
 } word_list;
 
 /* Each names the type of its field. */
-value_parser parse_switch;   /* bool */
-value_parser parse_text;     /* const char *, not empty */
-value_parser parse_words;    /* word_list, for a value that ends in "..." */
-value_parser parse_choice;   /* int or an enum: the index in `choices` */
-value_parser parse_index;    /* int, 0 or more */
-value_parser parse_count;    /* int, 1 or more */
-value_parser parse_count64;  /* int64_t, 1 or more */
-value_parser parse_real;     /* double, finite */
-value_parser parse_positive; /* double, above 0 */
+value_parser parse_switch;    /* bool */
+value_parser parse_text;      /* const char *, not empty */
+value_parser parse_words;     /* word_list, for a value that ends in "..." */
+value_parser parse_choice;    /* int or an enum: the index in `choices` */
+value_parser parse_index;     /* int, 0 or more */
+value_parser parse_count;     /* int, 1 or more */
+value_parser parse_count64;   /* int64_t, 1 or more */
+value_parser parse_real;      /* double, finite */
+value_parser parse_positive;  /* double, above 0 */
+value_parser parse_angle;     /* double, radians, above 0 */
+value_parser parse_length;    /* double, metres, above 0 */
+value_parser parse_frequency; /* double, Hz, above 0 */
+value_parser parse_bytes;     /* int64_t, 1 or more */
+value_parser parse_size;      /* int64_t[2]: width and height */
 
 /* For other parsers: all of `text` as a whole number from `least` to `most`. */
 skf_status read_integer(const char *text, int64_t least, int64_t most, int64_t *number);
