@@ -11,22 +11,15 @@
 #ifndef SKYFOLD_PLAN_H
 #define SKYFOLD_PLAN_H
 
+#include <skyfold/block.h>
 #include <skyfold/reduce.h>
 #include <skyfold/run.h>
 
 #define SKF_MAX_PIXELS 262144 /* a side */
-#define SKF_MAX_CHANNELS 16777215
-#define SKF_MAX_BLOCK_ROWS 2147483647
 #define SKF_MAX_PLANES 65536
 #define SKF_MAX_THREADS 4096
 
 typedef struct skf_plan skf_plan;
-
-/* The type of weights and pixels, and of the two parts of a value. */
-typedef enum skf_precision {
-    SKF_PRECISION_SINGLE,
-    SKF_PRECISION_DOUBLE,
-} skf_precision;
 
 typedef enum skf_pixel_order {
     SKF_X_FASTEST, /* image[j][i] */
@@ -42,15 +35,6 @@ typedef enum skf_reduce_mode {
     SKF_REDUCE_FUSED,
     SKF_REDUCE_ROUTE,
 } skf_reduce_mode;
-
-/* Rows that share their channels. A sample whose mask or weight is 0 is left out, whatever its value. */
-typedef struct skf_block {
-    int64_t rows, channels;
-    const double *uvw;         /* [rows][3], metres */
-    const double *frequencies; /* [channels], Hz, in any order */
-    const void *weights;       /* [rows][channels]; NULL for all 1 */
-    const uint8_t *mask;       /* [rows][channels]; NULL for all 1 */
-} skf_block;
 
 /* All but `threads`, `memory` and `observer` must be equal on all ranks. */
 typedef struct skf_plan_options {
@@ -119,16 +103,5 @@ SKF_API skf_status skf_plan_predict(skf_plan *plan, const void *model, void *con
 
 /* The result belongs to the plan. */
 SKF_API const skf_plan_info *skf_plan_get_info(const skf_plan *plan);
-
-/* One instruction set's kernels, compared with plain C. */
-typedef struct skf_kernel_check {
-    const char *simd, *kernel, *precision;
-    double error, tolerance; /* relative to the largest value */
-    double speedup;          /* over plain C */
-} skf_kernel_check;
-
-/* Checks every kernel that this CPU can run, calls `report` for each, and fails if one is wrong. */
-SKF_API skf_status skf_check_kernels(void (*report)(void *context, const skf_kernel_check *check),
-                                     void *context);
 
 #endif

@@ -1,0 +1,39 @@
+/* The unit that is sorted: neighbouring channels of one row, whose stencils start in one tile and plane. */
+#ifndef SKF_GRID_RUN_H
+#define SKF_GRID_RUN_H
+
+#include "grid/geometry.h"
+
+enum {
+    SKF_MAX_RUN = 255,
+    /* Kernels copy runs in groups of this many channels, so frequencies are padded by as many. */
+    SKF_RUN_GROUP = 8,
+};
+
+typedef struct skf_run {
+    uint32_t block, row;
+    uint32_t channel : 24, count : 8;
+    uint32_t key; /* tile_u * planes + first plane: the order within a strip */
+} skf_run;
+
+/* The weight of a block's sample, counted over rows and channels; 0 if it is left out. */
+static inline double skf_weight_of(const skf_block *block, skf_precision precision, int64_t sample)
+{
+    if (block->mask && !block->mask[sample])
+        return 0;
+    if (!block->weights)
+        return 1;
+    return precision == SKF_PRECISION_SINGLE ? ((const float *)block->weights)[sample]
+                                             : ((const double *)block->weights)[sample];
+}
+
+static inline bool skf_any_weight(const skf_block *block, skf_precision precision, int64_t first,
+                                  int64_t count)
+{
+    for (int64_t sample = first; sample < first + count; sample++)
+        if (skf_weight_of(block, precision, sample) != 0)
+            return true;
+    return false;
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* Sorts a rank's samples by where their stencils start. The samples stay put; runs point at them. */
+#ifndef SKF_GRID_SORT_H
+#define SKF_GRID_SORT_H
+
+#include "base/pool.h"
+#include "grid/kernels.h"
+
+/* Runs that share their tile and first plane. A crowded tile is cut into several buckets, which spreads it
+ * over threads and keeps single-precision sums short. */
+typedef struct skf_bucket {
+    int64_t first_run;
+    uint16_t run_count, samples;
+    uint16_t tile_u, strip;
+    uint16_t plane;
+} skf_bucket;
+
+typedef struct skf_sorted {
+    skf_block *blocks; /* the caller's, but with frequencies that are padded by SKF_RUN_GROUP */
+    double *frequencies;
+    int64_t block_count;
+    skf_run *runs; /* by strip, tile_u, first plane, block, row and channel */
+    int64_t run_count;
+    skf_bucket *buckets;
+    int64_t bucket_count;
+} skf_sorted;
+
+/* The least and most of a block's frequencies. */
+void skf_frequency_range(const skf_block *block, double *least, double *most);
+
+/* What this rank's samples span; least_w is infinite if there are none. Fails on unusable blocks. */
+skf_status skf_find_coverage(skf_pool *pool, const skf_field *field, const skf_block *blocks, int64_t count,
+                             skf_coverage *coverage);
+
+/* `sorted` must be zeroed before, and freed after, also on failure. */
+skf_status skf_sort(skf_sorted *sorted, skf_pool *pool, const skf_geometry *geometry,
+                    const skf_kernels *kernels, const skf_block *blocks, int64_t count);
+void skf_sorted_free(skf_sorted *sorted);
+
+int64_t skf_sorted_bytes(const skf_sorted *sorted);
+
+#endif
