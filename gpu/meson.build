@@ -1,0 +1,63 @@
+# The device layer and the kernels, handed on as gpu_dep. Only the vendors' headers are needed to build.
+
+# Each is kernels/NAME.cl, and becomes skf_gpu_program_NAME.
+gpu_programs = ['sum']
+
+gpu_include = include_directories('..')
+gpu_sources = files('choice.c', 'library.c', 'objects.c', 'open.c', 'streams.c')
+gpu_vendor_headers = []
+
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
+have_cuda = false
+if nvcc.found()
+  cuda_include = import('fs').parent(nvcc.full_path()) / '..' / 'include'
+  cuda_headers = declare_dependency(compile_args: ['-idirafter', cuda_include])
+  have_cuda = cc.has_header('cufft.h', dependencies: cuda_headers, required: get_option('cuda'))
+endif
+
+nvcc_command = []
+if have_cuda
+  gpu_sources += files('cuda/context.c', 'cuda/driver.c', 'cuda/fft.c')
+  gpu_vendor_headers += cuda_headers
+  # Later GPUs compile the PTX when they first load it.
+  nvcc_command = [nvcc.full_path(), '-gencode=arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]',
+    '-lineinfo', '-Xptxas=--warn-on-spills']
+  if get_option('werror')
+    nvcc_command += '--Werror=all-warnings'
+  endif
+else
+  gpu_sources += files('cuda/absent.c')
+endif
+
+have_opencl = true
+foreach header : ['CL/cl.h', 'clFFT.h']
+  have_opencl = have_opencl and cc.has_header(header, required: get_option('opencl'))
+endforeach
+if have_opencl
+  gpu_sources += files('opencl/context.c', 'opencl/driver.c', 'opencl/fft.c')
+else
+  gpu_sources += files('opencl/absent.c')
+endif
+
+foreach name : gpu_programs
+  gpu_sources += custom_target(name + '-kernels',
+    input: 'kernels' / name + '.cl',
+    output: [name + '-kernels.c', name + '-resources.txt'],
+    depfile: name + '-kernels.d',
+    command: [find_program('embed.py'), '@INPUT@', '@OUTPUT@', '@DEPFILE@', nvcc_command],
+  )[0]
+endforeach
+
+dl_dep = dependency('dl')
+gpu_archive = static_library('skyfold-gpu', gpu_sources,
+  include_directories: [public_include, gpu_include],
+  dependencies: [reduce_dep, dl_dep, threads_dep, gpu_vendor_headers],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+gpu_dep = declare_dependency(
+  link_with: gpu_archive,
+  include_directories: [public_include, gpu_include],
+  dependencies: [reduce_dep, dl_dep],
+)
+summary({'CUDA': have_cuda, 'OpenCL': have_opencl}, section: 'GPU back ends', bool_yn: true)

@@ -1,7 +1,7 @@
 # Each folder adds its files to skyfold_sources and its libraries to skyfold_deps.
 source_include = include_directories('.')
 skyfold_sources = []
-skyfold_deps = [reduce_dep, m_dep, threads_dep]
+skyfold_deps = [reduce_dep, gpu_dep, m_dep, threads_dep]
 
 cfitsio_dep = dependency('cfitsio')
 fftw_deps = [dependency('fftw3'), dependency('fftw3f')]

@@ -1,0 +1,113 @@
+/* The language of the kernels: the C that CUDA and OpenCL 1.2 share, and these names for what they do not.
+ *
+ *     KERNEL(name, threads, type)(const type scalars, GLOBAL real *array, ...) { ... }
+ *
+ * defines a kernel that runs in groups of `threads`, at most 256. It takes one struct, of int32_t, int64_t,
+ * float and double, and then its arrays. Names are unique across files. A file is compiled once with
+ * SKF_DOUBLE as 0 and once as 1.
+ *
+ *     real, real2, make_real2()    float or double, and a pair of them with members x and y
+ *     FUNCTION                     starts a function that kernels call
+ *     SHARED                       starts a variable that a group shares, in a kernel's outermost block
+ *     GLOBAL, LOCAL                qualify what a pointer points to: an array, or a SHARED variable
+ *     UNROLL                       precedes a loop whose arrays must stay in registers
+ *     thread_index(), group_index(), global_index()
+ *     group_barrier()              every thread of the group must reach the same one
+ *     atomic_add_real()            adds to an element of an array
+ *     unit_phasor(turns)           exp(2 pi i turns)
+ *
+ * The functions of math.h take either precision. The tests compile kernels a third way, as C for the host,
+ * and bring their own definitions. */
+#ifndef SKF_GPU_KERNELS_DIALECT_H
+#define SKF_GPU_KERNELS_DIALECT_H
+
+#ifdef __OPENCL_VERSION__
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#endif
+
+#if SKF_DOUBLE
+typedef double real;
+typedef double2 real2;
+#define KERNEL_NAME(name) name##_double
+#else
+typedef float real;
+typedef float2 real2;
+#define KERNEL_NAME(name) name##_single
+#endif
+
+#if defined(__CUDACC__)
+
+#include <stdint.h>
+
+#define KERNEL(name, threads, type) extern "C" __global__ void __launch_bounds__(threads) KERNEL_NAME(name)
+#define FUNCTION static __device__ __forceinline__ __attribute__((unused))
+#define SHARED __shared__ __align__(16)
+#define GLOBAL
+#define LOCAL
+#define UNROLL _Pragma("unroll")
+#define thread_index() ((int)threadIdx.x)
+#define group_index() ((int)blockIdx.x)
+#define global_index() ((int64_t)blockIdx.x * blockDim.x + threadIdx.x)
+#define group_barrier() __syncthreads()
+#define atomic_add_real(target, value) atomicAdd(target, value)
+
+#elif defined(__OPENCL_VERSION__)
+
+typedef uchar uint8_t;
+typedef int int32_t;
+typedef uint uint32_t;
+typedef long int64_t;
+
+#define KERNEL(name, threads, type)                                                                          \
+    __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void KERNEL_NAME(name)
+#define FUNCTION static inline
+#define SHARED __local __attribute__((aligned(16)))
+#define GLOBAL __global
+#define LOCAL __local
+#define UNROLL _Pragma("unroll")
+#define thread_index() ((int)get_local_id(0))
+#define group_index() ((int)get_group_id(0))
+#define global_index() ((int64_t)get_global_id(0))
+#define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+
+#if SKF_DOUBLE
+typedef ulong real_bits;
+#define swap_if_equal atom_cmpxchg
+#else
+typedef uint real_bits;
+#define swap_if_equal atomic_cmpxchg
+#endif
+
+/* OpenCL 1.2 has atomics for integers only. */
+FUNCTION void atomic_add_real(GLOBAL real *target, real value)
+{
+    volatile GLOBAL real_bits *bits = (volatile GLOBAL real_bits *)target;
+    union {
+        real number;
+        real_bits bits;
+    } sum;
+    real_bits expected, found = *bits;
+    do {
+        sum.bits = expected = found;
+        sum.number += value;
+        found = swap_if_equal(bits, expected, sum.bits);
+    } while (found != expected);
+}
+
+#endif
+
+FUNCTION real2 make_real2(real x, real y)
+{
+    real2 pair;
+    pair.x = x;
+    pair.y = y;
+    return pair;
+}
+
+FUNCTION real2 unit_phasor(real turns)
+{
+    return make_real2(cospi(2 * turns), sinpi(2 * turns));
+}
+
+#endif

@@ -1,0 +1,165 @@
+/* Making and freeing things on a device, and counting its memory. */
+#include <stdlib.h>
+
+#include "gpu/driver.h"
+
+#define MEBIBYTE 1048576.0
+
+const skf_gpu_info *skf_gpu_get_info(const skf_gpu *gpu)
+{
+    return &gpu->info;
+}
+
+int64_t skf_gpu_room(const skf_gpu *gpu)
+{
+    return gpu->info.memory - gpu->allocated;
+}
+
+skf_status skf_gpu_status(const skf_gpu *gpu)
+{
+    return gpu->status;
+}
+
+bool skf_gpu_note(skf_gpu *gpu, skf_status status)
+{
+    if (status.code != SKF_OK && gpu->status.code == SKF_OK)
+        gpu->status = skf_fail(status.code, "%s: %s", gpu->info.name, status.message);
+    return status.code == SKF_OK;
+}
+
+void skf_gpu_forgive_memory(skf_gpu *gpu)
+{
+    if (gpu->status.code == SKF_ERROR_MEMORY)
+        gpu->status = skf_ok();
+}
+
+/* Adds what a driver has just made to the device's list. Gives NULL if the driver failed to make it. */
+static void *keep(skf_gpu *gpu, skf_gpu_object *made)
+{
+    if (gpu->status.code != SKF_OK)
+        return NULL;
+    skf_gpu_object *object = malloc(sizeof *object);
+    if (!object) {
+        SKF_GPU_CALL(
+            gpu, (gpu->driver->release(gpu->self, made), skf_fail(SKF_ERROR_MEMORY, "out of host memory")));
+        return NULL;
+    }
+    *object = *made;
+    object->older = gpu->newest;
+    gpu->newest = object;
+    gpu->allocated += object->kind == SKF_GPU_ARRAY ? object->bytes : 0;
+    return object;
+}
+
+static skf_status allocate(skf_gpu *gpu, skf_gpu_object *object, const char *purpose)
+{
+    const bool pinned = object->kind == SKF_GPU_PINNED;
+    const int64_t room = skf_gpu_room(gpu), largest = gpu->info.largest_array;
+    const int64_t limit = room < largest ? room : largest;
+    if (!pinned && object->bytes > limit)
+        return skf_fail(SKF_ERROR_MEMORY, "out of device memory for %s: %.1f MiB needed, %.1f MiB to be had",
+                        purpose, object->bytes / MEBIBYTE, limit / MEBIBYTE);
+    const skf_status status = (pinned ? gpu->driver->alloc_pinned : gpu->driver->alloc)(gpu->self, object);
+    if (status.code == SKF_ERROR_MEMORY)
+        return skf_fail(SKF_ERROR_MEMORY, "out of %s memory for %s: %.1f MiB needed",
+                        pinned ? "pinned" : "device", purpose, object->bytes / MEBIBYTE);
+    return status;
+}
+
+skf_gpu_array *skf_gpu_alloc(skf_gpu *gpu, int64_t bytes, const char *purpose)
+{
+    skf_gpu_object array = {.kind = SKF_GPU_ARRAY, .bytes = bytes > 0 ? bytes : 1};
+    SKF_GPU_CALL(gpu, allocate(gpu, &array, purpose));
+    return keep(gpu, &array);
+}
+
+void *skf_gpu_alloc_pinned(skf_gpu *gpu, int64_t bytes, const char *purpose)
+{
+    skf_gpu_object pinned = {.kind = SKF_GPU_PINNED, .bytes = bytes > 0 ? bytes : 1};
+    SKF_GPU_CALL(gpu, allocate(gpu, &pinned, purpose));
+    return keep(gpu, &pinned) ? pinned.host : NULL;
+}
+
+skf_gpu_event *skf_gpu_event_create(skf_gpu *gpu)
+{
+    skf_gpu_object event = {.kind = SKF_GPU_EVENT};
+    SKF_GPU_CALL(gpu, gpu->driver->create_event(gpu->self, &event));
+    return keep(gpu, &event);
+}
+
+static const skf_gpu_object *find_module(skf_gpu *gpu, const skf_gpu_program *program,
+                                         skf_precision precision)
+{
+    for (const skf_gpu_object *object = gpu->newest; object; object = object->older)
+        if (object->program == program && object->precision == precision)
+            return object;
+    skf_gpu_object module = {.kind = SKF_GPU_MODULE, .program = program, .precision = precision};
+    SKF_GPU_CALL(gpu, gpu->driver->load_module(gpu->self, &module));
+    return keep(gpu, &module);
+}
+
+skf_gpu_kernel *skf_gpu_kernel_find(skf_gpu *gpu, const skf_gpu_program *program, skf_precision precision,
+                                    const char *name)
+{
+    char symbol[128];
+    snprintf(symbol, sizeof symbol, "%s_%s", name, precision == SKF_PRECISION_DOUBLE ? "double" : "single");
+    const skf_gpu_object *module = find_module(gpu, program, precision);
+    skf_gpu_object kernel = {.kind = SKF_GPU_KERNEL};
+    SKF_GPU_CALL(gpu, gpu->driver->find_kernel(gpu->self, module, symbol, &kernel));
+    return keep(gpu, &kernel);
+}
+
+skf_gpu_fft *skf_gpu_fft_create(skf_gpu *gpu, skf_precision precision, int64_t width, int64_t height,
+                                int64_t batch)
+{
+    skf_gpu_object made = {.kind = SKF_GPU_FFT, .precision = precision};
+    SKF_GPU_CALL(gpu, gpu->driver->create_fft(gpu->self, width, height, batch, &made));
+    skf_gpu_object *fft = keep(gpu, &made);
+    if (fft && fft->bytes > 0) {
+        fft->work = skf_gpu_alloc(gpu, fft->bytes, "the FFT's work space");
+        if (!fft->work) {
+            skf_gpu_free(gpu, fft);
+            return NULL;
+        }
+    }
+    return (skf_gpu_fft *)fft;
+}
+
+static void wait_for_all(skf_gpu *gpu)
+{
+    for (int stream = 0; stream < SKF_GPU_STREAMS; stream++)
+        skf_gpu_wait(gpu, stream);
+}
+
+static void release(skf_gpu *gpu, skf_gpu_object **link)
+{
+    skf_gpu_object *object = *link;
+    *link = object->older;
+    gpu->allocated -= object->kind == SKF_GPU_ARRAY ? object->bytes : 0;
+    if (skf_gpu_note(gpu, gpu->driver->enter(gpu->self))) {
+        gpu->driver->release(gpu->self, object);
+        gpu->driver->leave(gpu->self);
+    }
+    free(object);
+}
+
+void skf_gpu_free(skf_gpu *gpu, void *thing)
+{
+    if (!thing)
+        return;
+    wait_for_all(gpu);
+    for (skf_gpu_object **link = &gpu->newest; *link; link = &(*link)->older)
+        if (*link == thing || (*link)->host == thing) {
+            skf_gpu_array *work = (*link)->work;
+            release(gpu, link);
+            skf_gpu_free(gpu, work);
+            return;
+        }
+}
+
+void skf_gpu_free_all(skf_gpu *gpu)
+{
+    wait_for_all(gpu);
+    while (gpu->newest)
+        release(gpu, &gpu->newest);
+}

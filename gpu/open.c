@@ -1,0 +1,127 @@
+/* Finding a device for each rank, with all ranks succeeding or failing together. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gpu/driver.h"
+
+/* The rest is for the libraries' own needs, such as kernel code and NCCL's buffers. */
+#define USABLE_SHARE 0.85
+
+static skf_status agree(skf_team *team, skf_status status)
+{
+    const skf_status first = team ? skf_team_agree(team, status) : status;
+    return first.code != SKF_OK ? first : status;
+}
+
+static skf_status read_memory_cap(int64_t *cap)
+{
+    const char *text = getenv("SKYFOLD_GPU_MEMORY");
+    *cap = INT64_MAX;
+    if (!text || !*text)
+        return skf_ok();
+
+    char *unit;
+    double bytes = strtod(text, &unit);
+    static const char units[] = "KMGT";
+    const char *power = *unit ? strchr(units, toupper((unsigned char)*unit)) : NULL;
+    if (power) {
+        bytes *= (double)(INT64_C(1024) << 10 * (power - units));
+        unit++;
+    }
+    if (*unit || !(bytes >= 1 && bytes < 0x1p62))
+        return skf_fail(SKF_ERROR_ARGUMENT, "SKYFOLD_GPU_MEMORY is '%s'; it should be a size such as 8G",
+                        text);
+    *cap = (int64_t)bytes;
+    return skf_ok();
+}
+
+/* Sets `chosen` and the loads in this rank's candidates. */
+static skf_status choose_in_node(skf_team *team, skf_gpu_candidates *mine)
+{
+    const skf_team_layout *layout = team ? skf_team_get_layout(team) : NULL;
+    if (!layout || layout->ranks == 1) {
+        skf_gpu_choose(mine, 1);
+        return skf_ok();
+    }
+    skf_gpu_candidates *all = calloc(layout->node_ranks, sizeof *all);
+    const skf_status status =
+        agree(team, all ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "out of memory for the list of GPUs"));
+    if (status.code == SKF_OK) {
+        MPI_Allgather(mine, sizeof *mine, MPI_BYTE, all, sizeof *all, MPI_BYTE, skf_team_node_comm(team));
+        skf_gpu_choose(all, layout->node_ranks);
+        *mine = all[layout->node_rank];
+    }
+    free(all);
+    return status;
+}
+
+static skf_status start(skf_team *team, bool wanted, int64_t cap, skf_gpu *gpu)
+{
+    skf_gpu_info *info = &gpu->info;
+    skf_gpu_candidates candidates = {0};
+    SKF_TRY(agree(team, gpu->driver->survey(wanted, &gpu->self, &candidates)));
+    SKF_TRY(choose_in_node(team, &candidates));
+    info->identity = candidates.devices[candidates.chosen].identity;
+    info->sharers = candidates.devices[candidates.chosen].load;
+    info->largest_array = INT64_MAX;
+    SKF_TRY(agree(team, gpu->driver->open(gpu->self, candidates.chosen, info)));
+
+    /* Between these two agreements every sharer has its context, and none has allocated. */
+    int64_t free_bytes = 0;
+    SKF_GPU_CALL(gpu, gpu->driver->free_memory(gpu->self, &free_bytes));
+    const int64_t share = (int64_t)(USABLE_SHARE * (double)free_bytes / info->sharers);
+    info->memory = share < cap ? share : cap;
+    if (info->largest_array > info->memory)
+        info->largest_array = info->memory;
+    return agree(team, gpu->status);
+}
+
+static skf_status open_with(skf_team *team, const skf_gpu_driver *driver, bool wanted, int64_t cap,
+                            skf_gpu **result)
+{
+    skf_gpu *gpu = calloc(1, sizeof *gpu);
+    skf_status status = agree(team, gpu ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "out of memory for a GPU"));
+    if (status.code == SKF_OK) {
+        gpu->driver = driver;
+        gpu->info.backend = driver->backend;
+        status = start(team, wanted, cap, gpu);
+    }
+    if (status.code == SKF_OK) {
+        *result = gpu;
+        return status;
+    }
+    if (gpu && gpu->self)
+        driver->close(gpu->self);
+    free(gpu);
+    return status;
+}
+
+skf_status skf_gpu_open(skf_team *team, skf_backend backend, skf_gpu **gpu)
+{
+    *gpu = NULL;
+    if (backend == SKF_BACKEND_CPU)
+        return skf_ok();
+    int64_t cap;
+    SKF_TRY(agree(team, read_memory_cap(&cap)));
+
+    const skf_gpu_driver *const drivers[] = {&skf_gpu_cuda, &skf_gpu_opencl};
+    for (size_t i = 0; i < sizeof drivers / sizeof drivers[0] && !*gpu; i++) {
+        if (backend == drivers[i]->backend)
+            return open_with(team, drivers[i], true, cap, gpu);
+        if (backend == SKF_BACKEND_AUTO)
+            open_with(team, drivers[i], false, cap, gpu);
+    }
+    return backend == SKF_BACKEND_AUTO
+               ? skf_ok()
+               : skf_fail(SKF_ERROR_ARGUMENT, "there is no back end %d", (int)backend);
+}
+
+void skf_gpu_close(skf_gpu *gpu)
+{
+    if (!gpu)
+        return;
+    skf_gpu_free_all(gpu);
+    gpu->driver->close(gpu->self);
+    free(gpu);
+}
