@@ -32,8 +32,9 @@ subdir('tools')
 skyfold_command = executable('skyfold', command_sources,
   dependencies: command_deps,
   install: true,
-  install_rpath: '$ORIGIN/../' + get_option('libdir'),
+  install_rpath: program_rpath,
 )
+subdir('tools/manual')
 
 cmocka_dep = dependency('cmocka', required: get_option('tests'))
 if cmocka_dep.found()

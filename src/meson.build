@@ -44,7 +44,7 @@ pkgconfig.generate(
   name: 'skyfold',
   description: 'Gridding, imaging and solar reconstruction across MPI ranks',
   requires: 'skyfold-reduce',
-  libraries: ['-L${libdir}', '-lskyfold'],
+  libraries: ['-L${libdir}', '-lskyfold', mpi_dep],
 )
 skyfold_dep = declare_dependency(link_with: libskyfold, dependencies: reduce_dep)
 

@@ -41,9 +41,12 @@ def launch():
             prefix = [ROOT / "tests" / "test-hosts", *hosts, "--"]
         elif ranks:
             prefix = [os.environ.get("MPIRUN", "mpirun"), "-n", ranks]
+        settings = MPI_SETTINGS | dict(os.environ) | (env or {})
+        if env and "LD_PRELOAD" in env:  # a sanitized run has a library of its own there
+            settings["LD_PRELOAD"] = f"{os.environ.get('LD_PRELOAD', '')} {env['LD_PRELOAD']}".strip()
         result = subprocess.run(
             [str(word) for word in (*prefix, *command)],
-            env=MPI_SETTINGS | dict(os.environ) | (env or {}),
+            env=settings,
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -10,20 +10,24 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 TESTS = Path(__file__).resolve().parent
+NO_TESTS_SELECTED = 5  # an exit status of pytest
 
 
 def introspect(build, topic):
     return json.loads((build / "meson-info" / f"intro-{topic}.json").read_text())
 
 
+def with_status(counts, failed):
+    """A runner that fails without blaming a test counts as one failure."""
+    return counts + Counter(failed=int(failed and not counts["failed"]))
+
+
 def launches_ranks(test):
-    """Whether a Meson test runs under a launcher, or is a program of tests/mpi."""
-    return any("mpirun" in word or "test-hosts" in word or "tests/mpi/" in word for word in test["cmd"])
+    return any(sign in word for word in test["cmd"] for sign in ("mpirun", "mpiexec", "test-hosts"))
 
 
 def run_programs(build, only_mpi):
-    tests = introspect(build, "tests")
-    names = sorted({test["name"] for test in tests if launches_ranks(test) or not only_mpi})
+    names = [test["name"] for test in introspect(build, "tests") if launches_ranks(test) or not only_mpi]
     if not names:
         return Counter()
     log = build / "meson-logs" / "testlog.json"
@@ -31,44 +35,40 @@ def run_programs(build, only_mpi):
     command = ["meson", "test", "-C", build, "--no-rebuild", "--print-errorlogs", "--timeout-multiplier=5"]
     status = subprocess.run(command + (names if only_mpi else []), check=False).returncode
     words = {"OK": "passed", "EXPECTEDFAIL": "passed", "SKIP": "skipped"}
-    lines = log.read_text().splitlines() if log.exists() else []
-    return with_status(Counter(words.get(json.loads(line)["result"], "failed") for line in lines), status)
+    results = [json.loads(line)["result"] for line in log.read_text().splitlines()] if log.exists() else []
+    return with_status(Counter(words.get(result, "failed") for result in results), status != 0)
 
 
-def run_pytest(build, arguments):
+def outcome(case):
+    marks = {child.tag for child in case}
+    return "failed" if marks & {"failure", "error"} else "skipped" if "skipped" in marks else "passed"
+
+
+def run_pytest(build, arguments, settings):
     log = build / "meson-logs" / "pytest.xml"
     log.unlink(missing_ok=True)
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        f"--junitxml={log}",
-        "-o",
-        f"cache_dir={build / '.pytest_cache'}",
-    ]
-    command += ["--numprocesses", str(min(len(os.sched_getaffinity(0)), 4)), "--dist", "loadfile"]
-    status = subprocess.run(command + arguments, cwd=TESTS.parent, check=False).returncode
-    counts = Counter()
-    for case in ElementTree.parse(log).iter("testcase") if log.exists() else []:
-        marks = {child.tag for child in case}
-        counts[
-            "failed" if marks & {"failure", "error"} else "skipped" if "skipped" in marks else "passed"
-        ] += 1
-    return with_status(counts, status)
+    command = [sys.executable, "-m", "pytest", f"--junitxml={log}", "-o", f"cache_dir={build}/.pytest_cache"]
+    command += ["--numprocesses", str(min(len(os.sched_getaffinity(0)), 4)), "--dist", "loadfile", *arguments]
+    status = subprocess.run(command, cwd=TESTS.parent, env=os.environ | settings, check=False).returncode
+    cases = ElementTree.parse(log).iter("testcase") if log.exists() else []
+    return with_status(Counter(map(outcome, cases)), status not in (0, NO_TESTS_SELECTED))
 
 
-def with_status(counts, status):
-    """A runner that fails without blaming a test counts as one failure."""
-    return counts + Counter(failed=int(status != 0 and not counts["failed"]))
-
-
-def sanitizer_settings():
+def sanitizer_settings(build):
+    """A finding exits with 99, so that a test which expects the status 1 does not take it for that."""
     return {
         # Tests preload libraries of their own, and ask for more memory than there is.
-        "ASAN_OPTIONS": "verify_asan_link_order=0:allocator_may_return_null=1",
-        "LSAN_OPTIONS": f"suppressions='{TESTS / 'leaks.txt'}':print_suppressions=0",
-        "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1:exitcode=99",
+        "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0:allocator_may_return_null=1",
+        "LSAN_OPTIONS": f"suppressions='{TESTS}/sanitize/leaks.txt':print_suppressions=0",
+        "UBSAN_OPTIONS": "exitcode=99:halt_on_error=1:print_stacktrace=1",
+        "LD_PRELOAD": f"{build}/tests/sanitize/libforeign-leaks.so",
     }
+
+
+def python_sanitizer_settings():
+    """Python loads a sanitized module only if the run time came first, and it never frees all its memory."""
+    paths = [subprocess.getoutput(f"cc -print-file-name={name}") for name in ("libasan.so", "libstdc++.so")]
+    return {"LD_PRELOAD": " ".join(paths), "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":detect_leaks=0"}
 
 
 def main():
@@ -77,16 +77,25 @@ def main():
     parser.add_argument("--mpi", action="store_true", help="only the tests that run on several ranks")
     arguments, selection = parser.parse_known_args()
     build = arguments.build
+    options = {option["name"]: option["value"] for option in introspect(build, "buildoptions")}
+    sanitized = "address" in options["b_sanitize"]
 
-    defaults = {"OPENBLAS_NUM_THREADS": "1"} | sanitizer_settings()
-    os.environ.update(defaults | dict(os.environ) | {"SKYFOLD_BUILD": str(build)})
-    if (build / "config" / "mpirun.txt").exists():
-        os.environ.setdefault("MPIRUN", (build / "config" / "mpirun.txt").read_text().strip())
+    os.environ.update(sanitizer_settings(build) if sanitized else {}, SKYFOLD_BUILD=str(build))
+    os.environ.setdefault("MPIRUN", (build / "config" / "mpirun.txt").read_text().strip())
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+    marks = ["-m", "ranks"] if arguments.mpi else []
     counts = Counter() if selection else run_programs(build, arguments.mpi)
-    counts += run_pytest(build, selection + (["-m", "ranks"] if arguments.mpi else []))
+    if not sanitized:
+        counts += run_pytest(build, [*marks, *selection], {})
+    elif any(word.startswith("tests/python") for word in selection):
+        counts += run_pytest(build, [*marks, *selection], python_sanitizer_settings())
+    else:
+        counts += run_pytest(build, [*marks, *selection, "--ignore=tests/python"], {})
+        if not selection:
+            counts += run_pytest(build, [*marks, "tests/python"], python_sanitizer_settings())
     print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
-    return 1 if counts["failed"] else 0
+    return 0 if counts["passed"] and not counts["failed"] else 1
 
 
 if __name__ == "__main__":

@@ -1,0 +1,75 @@
+"""Turns arguments into the arrays that the library reads. One that fits is never copied or scanned."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int | str, ...]  # a string names a length that is free
+
+
+def check_shape(name: str, array: Array, shape: Shape) -> None:
+    lengths = zip(array.shape, shape, strict=False)
+    if array.ndim != len(shape) or any(isinstance(wanted, int) and got != wanted for got, wanted in lengths):
+        expected = ", ".join(map(str, shape))
+        raise ValueError(f"{name} has the shape {array.shape}; it must be ({expected})")
+
+
+def _contiguous(array: Array, dtype: DTypeLike) -> Array:
+    result: Array = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
+    return result
+
+
+def _plain(name: str, value: ArrayLike) -> Array:
+    if isinstance(value, np.ma.MaskedArray) and np.any(value.mask):
+        raise TypeError(f"{name} is a masked array; pass its .data, and the samples to keep as mask=")
+    return np.asarray(value)
+
+
+def reals(name: str, value: ArrayLike, dtype: DTypeLike, shape: Shape) -> Array:
+    """Any real numbers, as `dtype`."""
+    array = _plain(name, value)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} has the type {array.dtype}; it must hold real numbers")
+    check_shape(name, array, shape)
+    return _contiguous(array, dtype)
+
+
+def mask_bytes(value: ArrayLike, shape: Shape) -> Array:
+    array = _plain("mask", value)
+    if array.dtype.kind not in "biu":
+        raise TypeError(f"mask has the type {array.dtype}; it must hold booleans or integers")
+    check_shape("mask", array, shape)
+    return _contiguous(array, array.dtype if array.itemsize == 1 else np.bool_)
+
+
+def one_of(name: str, value: ArrayLike, dtypes: tuple[DTypeLike, ...], shape: Shape) -> Array:
+    """An array whose type sets the precision, and so is not converted, but for its byte order."""
+    array = _plain(name, value)
+    native = array.dtype.newbyteorder("=")
+    if native not in dtypes:
+        wanted = " or ".join(np.dtype(dtype).name for dtype in dtypes)
+        raise TypeError(f"{name} has the type {array.dtype}; it must be {wanted}")
+    check_shape(name, array, shape)
+    return _contiguous(array, native)
+
+
+def output(name: str, given: Array | None, dtype: DTypeLike, shape: tuple[int, int], *inputs: Array) -> Array:
+    """Where the library may write: `given` if it can, else a new array that deliver() copies from."""
+    if given is None:
+        return np.empty(shape, dtype)
+    if not isinstance(given, np.ndarray) or given.dtype != dtype:
+        raise TypeError(f"{name} must be an array of {np.dtype(dtype)} to take the result")
+    check_shape(name, given, shape)
+    if not given.flags.writeable:
+        raise ValueError(f"{name} is read-only, and cannot take the result")
+    overlaps = any(np.may_share_memory(given, array) for array in inputs)
+    return given if given.flags.carray and not overlaps else np.empty(shape, dtype)
+
+
+def deliver(result: Array, given: Array | None) -> Array:
+    if given is None or given is result:
+        return result
+    given[...] = result
+    return given
