@@ -36,7 +36,8 @@ skyfold_command = executable('skyfold', command_sources,
 )
 subdir('tools/manual')
 
-cmocka_dep = dependency('cmocka', required: get_option('tests'))
+# Not through CMake, which would offer the system's copy to a compiler that has a root of its own.
+cmocka_dep = dependency('cmocka', method: 'pkg-config', required: get_option('tests'))
 if cmocka_dep.found()
   subdir('tests')
 endif
