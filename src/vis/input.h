@@ -2,8 +2,9 @@
 #ifndef SKF_VIS_INPUT_H
 #define SKF_VIS_INPUT_H
 
-#include <skyfold/reduce.h>
 #include <skyfold/vis.h>
+
+typedef struct skf_team skf_team;
 
 enum {
     SKF_NAME_LENGTH = 72,       /* with the terminator; longer names are cut */
@@ -27,7 +28,8 @@ typedef struct skf_field {
 /* A spectral window with one set of correlations. */
 typedef struct skf_band {
     int spw;
-    int id; /* the format's own index: DATA_DESC_ID in a Measurement Set */
+    int setup; /* which rows hold it: DATA_DESC_ID, or a row of AIPS FQ */
+    int part;  /* where in those rows: the IF of a UVFITS file, else 0 */
     int correlation_count;
     skf_pol correlations[SKF_MAX_CORRELATIONS];
     char frame[16];                  /* as FITS SPECSYS, such as "TOPOCENT"; empty if unknown */

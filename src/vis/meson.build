@@ -1,1 +1,32 @@
-skyfold_sources += files('paramfile.c', 'pol.c', 'text.c', 'units.c')
+# The parsers, and all else that the fuzzers build for themselves.
+vis_sources = files(
+  'binms.c', 'form.c', 'format.c', 'inputs.c', 'mapped.c', 'paramfile.c', 'pol.c', 'reader.c', 'select.c',
+  'text.c', 'units.c', 'uvfits/groups.c', 'uvfits/header.c', 'uvfits/tables.c',
+)
+zlib_dep = dependency('zlib')
+skyfold_sources += [vis_sources, files('writer.c')]
+skyfold_deps += zlib_dep
+
+# Only the table library is linked. All of casacore would bring LAPACK and Python, and take longer to load than
+# a small image takes to make.
+casacore_found = false
+if add_languages('cpp', native: false, required: get_option('casacore'))
+  cpp = meson.get_compiler('cpp')
+  casacore_all = dependency('casacore', required: false, include_type: 'system')
+  casacore_dirs = casacore_all.found() ? [casacore_all.get_variable('libdir', default_value: '/usr/lib')] : []
+  casacore_deps = [casacore_all.partial_dependency(compile_args: true, includes: true)]
+  casacore_found = cpp.has_header('casacore/tables/Tables/Table.h', dependencies: casacore_deps,
+    required: get_option('casacore'))
+  foreach name : ['casa_tables', 'casa_casa']
+    casacore_deps += cpp.find_library(name, dirs: casacore_dirs, required: get_option('casacore'))
+    casacore_found = casacore_found and casacore_deps[-1].found()
+  endforeach
+endif
+
+if casacore_found
+  skyfold_sources += files('ms/column.cpp', 'ms/describe.cpp', 'ms/read.cpp', 'ms/tiles.cpp')
+  skyfold_deps += casacore_deps
+else
+  skyfold_sources += files('ms/absent.c')
+endif
+summary('Measurement Sets (casacore)', casacore_found, bool_yn: true)

@@ -95,7 +95,7 @@ void skf_pol_response(skf_pol pol, skf_pol correlation, double response[2])
     }
 }
 
-void skf_list_correlations(const skf_band *band, char text[32])
+static void list_correlations(const skf_band *band, char text[32])
 {
     int length = 0;
     text[0] = '\0';
@@ -104,18 +104,22 @@ void skf_list_correlations(const skf_band *band, char text[32])
                            skf_pol_name(band->correlations[i]));
 }
 
+skf_status skf_check_pol(const skf_input *input, const skf_band *band, skf_pol pol)
+{
+    skf_recipe recipe;
+    if (skf_find_recipe(band, pol, &recipe))
+        return skf_ok();
+    char present[32];
+    list_correlations(band, present);
+    return skf_fail(SKF_ERROR_INPUT, "%s cannot give polarisation %s: spectral window %d has %s", input->path,
+                    skf_pol_name(pol), band->spw, present);
+}
+
 skf_status skf_inputs_check_pols(const skf_inputs *inputs, const skf_pol *pols, int pol_count)
 {
     for (const skf_input *input = inputs->inputs; input < inputs->inputs + inputs->count; input++)
-        for (const skf_band *band = input->bands; band < input->bands + input->band_count; band++)
-            for (int p = 0; p < pol_count; p++) {
-                skf_recipe recipe;
-                if (skf_find_recipe(band, pols[p], &recipe))
-                    continue;
-                char present[32];
-                skf_list_correlations(band, present);
-                return skf_fail(SKF_ERROR_INPUT, "%s cannot give polarisation %s: spectral window %d has %s",
-                                input->path, skf_pol_name(pols[p]), band->spw, present);
-            }
+        for (int band = 0; band < input->band_count; band++)
+            for (int p = 0; p < pol_count; p++)
+                SKF_TRY(skf_check_pol(input, &input->bands[band], pols[p]));
     return skf_ok();
 }

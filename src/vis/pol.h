@@ -18,7 +18,7 @@ bool skf_find_recipe(const skf_band *band, skf_pol pol, skf_recipe *recipe);
 /* What a source of 1 Jy in `pol` adds to `correlation`: real and imaginary part. */
 void skf_pol_response(skf_pol pol, skf_pol correlation, double response[2]);
 
-/* Writes "XX, XY, YX, YY" or the like. */
-void skf_list_correlations(const skf_band *band, char text[32]);
+/* Fails, naming what the band has, where skf_find_recipe() would. */
+skf_status skf_check_pol(const skf_input *input, const skf_band *band, skf_pol pol);
 
 #endif

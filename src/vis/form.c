@@ -1,0 +1,49 @@
+#include "vis/form.h"
+
+#include <string.h>
+
+/* `keep ? value : 0`, in a form that no compiler turns into a branch. */
+static inline float float_or_zero(float value, int32_t keep)
+{
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits &= -keep;
+    memcpy(&value, &bits, sizeof bits);
+    return value;
+}
+
+static inline double double_or_zero(double value, int32_t keep)
+{
+    int64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits &= -(int64_t)keep;
+    memcpy(&value, &bits, sizeof bits);
+    return value;
+}
+
+#define OR_ZERO(value, keep) _Generic((REAL)0, float : float_or_zero, double : double_or_zero)(value, keep)
+
+#define STORED float
+#define REAL float
+#define NAME(name) name##_single
+#include "vis/form_template.h"
+
+#define STORED float
+#define REAL double
+#define NAME(name) name##_widened
+#include "vis/form_template.h"
+
+#define STORED double
+#define REAL double
+#define NAME(name) name##_double
+#include "vis/form_template.h"
+
+void skf_form(const skf_forming *job, skf_sample_counts *counts)
+{
+    if (job->precision == SKF_PRECISION_SINGLE)
+        form_single(job, counts);
+    else if (job->cells->wide)
+        form_double(job, counts);
+    else
+        form_widened(job, counts);
+}

@@ -1,0 +1,66 @@
+/* Reads the tiles of a tiled column straight from their file.
+ *
+ * casacore copies a tile twice on its way to the caller, and on one thread only. But a tile on disk is just a
+ * little array, and casacore can say where it lies. So only that question is asked under the lock, and the
+ * bytes come by pread() on the thread that wants them. Whatever is stored in another way is left to casacore. */
+#ifndef SKF_VIS_MS_TILES_HPP
+#define SKF_VIS_MS_TILES_HPP
+
+#include <map>
+
+#include "vis/ms/casa.hpp"
+
+namespace casacore
+{
+class TiledStMan;
+class TSMCube;
+} // namespace casacore
+
+namespace skyfold
+{
+
+/* The part of each cell that is wanted. A cell with one axis has one channel. */
+struct Window {
+    int64_t correlations, stored_channels, first_channel, channels;
+};
+
+class Tiles
+{
+  public:
+    /* Under the lock. */
+    Tiles(const casa::Table &table, const std::string &column, const char *path);
+    ~Tiles();
+    Tiles(const Tiles &) = delete;
+    Tiles &operator=(const Tiles &) = delete;
+
+    /* Not under the lock. Reads as many of `count` consecutive rows as lie together, and returns how many: 0 if
+     * the first cannot be read in this way. Flags come out as bytes. `spare` must hold `count` whole cells; it
+     * may be null where cells have one axis. */
+    int64_t read(int64_t row, int64_t count, const Window &window, void *out, void *spare);
+
+  private:
+    /* Cells of one shape, cut into tiles of `tile_rows` rows and `tile_channels` channels. */
+    struct Cube {
+        int descriptor = -1; /* -1 if it cannot be read */
+        int64_t start = 0, tile_bytes = 0, tile_rows = 0, tile_channels = 0, correlations = 0, channels = 0;
+    };
+    struct Place {
+        const Cube *cube;
+        int64_t row, count;
+    };
+
+    const Cube &cube_of(const casa::TSMCube &stored);
+    Place locate(int64_t row, int64_t count);
+    void read_bytes(const Cube &cube, int64_t offset, int64_t size, void *out) const;
+    void read_tile(const Place &place, int64_t tile, const Window &window, char *out, char *spare) const;
+
+    const char *path_;
+    casa::TiledStMan *manager_ = nullptr; /* null if no row can be read */
+    const Cube *only_cube_ = nullptr;     /* set if all rows lie in it, in order */
+    int64_t bits_ = 0;                    /* of an element on disk */
+    std::map<const casa::TSMCube *, Cube> cubes_;
+};
+
+} // namespace skyfold
+
+#endif
