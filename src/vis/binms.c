@@ -18,9 +18,32 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the arrays are used as they lie in the files");
 
 /* The lines of meta.txt. Newer writers add the shape of the weights, which their size tells as well. */
-enum { ROWS, CELLS, CHANNELS, CORRELATIONS, STEPS, INTERVAL, HOURS, BASELINES, UV_MIN, GRID_LIMIT, W_MIN, W_MAX, LINES };
+enum {
+    ROWS,
+    CELLS,
+    CHANNELS,
+    CORRELATIONS,
+    STEPS,
+    INTERVAL,
+    HOURS,
+    BASELINES,
+    UV_MIN,
+    GRID_LIMIT,
+    W_MIN,
+    W_MAX,
+    LINES
+};
 
-enum { U, V, W, REAL, IMAGINARY, WEIGHTS, FREQUENCIES, ARRAYS };
+enum {
+    U,
+    V,
+    W,
+    REAL,
+    IMAGINARY,
+    WEIGHTS,
+    FREQUENCIES,
+    ARRAYS
+};
 
 typedef struct binms {
     const char *path;
@@ -46,7 +69,8 @@ static skf_status parse_meta(const char *path, skf_text *text, double meta[LINES
 static skf_status take_count(const char *path, const char *what, double value, int64_t most, int64_t *count)
 {
     if (value < 1 || value > (double)most || value != floor(value))
-        return skf_fail(SKF_ERROR_INPUT, "%s gives %.15g %s; from 1 to %" PRId64 " can be read", path, value, what, most);
+        return skf_fail(SKF_ERROR_INPUT, "%s gives %.15g %s; from 1 to %" PRId64 " can be read", path, value,
+                        what, most);
     *count = (int64_t)value;
     return skf_ok();
 }
@@ -66,7 +90,8 @@ static skf_status read_meta(binms *file, const char *name)
     SKF_TRY(take_count(path, "channels", meta[CHANNELS], SKF_MAX_CHANNELS, &file->channels));
     SKF_TRY(take_count(path, "correlations", meta[CORRELATIONS], SKF_MAX_CORRELATIONS, &file->correlations));
     if (meta[ROWS] * meta[CHANNELS] * meta[CORRELATIONS] != meta[CELLS])
-        return skf_fail(SKF_ERROR_INPUT, "%s gives %" PRId64 " visibilities, which is not rows x channels x correlations",
+        return skf_fail(SKF_ERROR_INPUT,
+                        "%s gives %" PRId64 " visibilities, which is not rows x channels x correlations",
                         path, cells);
     if (meta[GRID_LIMIT] <= 0 || meta[W_MAX] < meta[W_MIN])
         return skf_fail(SKF_ERROR_INPUT, "%s gives a largest |u| or |v| of %g, and w from %g to %g", path,
@@ -97,8 +122,9 @@ static skf_status map_arrays(binms *file, const skf_binms_names *names)
         SKF_TRY(skf_map(path, &file->arrays[i]));
         const int64_t size = file->arrays[i].size;
         if (size != arrays[i].size && size != arrays[i].other_size)
-            return skf_fail(SKF_ERROR_INPUT, "%s holds %" PRId64 " bytes, but the meta file calls for %" PRId64, path,
-                            size, arrays[i].size);
+            return skf_fail(SKF_ERROR_INPUT,
+                            "%s holds %" PRId64 " bytes, but the meta file calls for %" PRId64, path, size,
+                            arrays[i].size);
     }
     return skf_ok();
 }
@@ -126,11 +152,13 @@ static skf_status describe_channels(const binms *file, const skf_selection *sele
     const skf_mapped *stored = &file->arrays[FREQUENCIES];
     skf_band *band = input->bands;
     if (!stored->bytes && !(selection->frequency > 0))
-        return skf_fail(SKF_ERROR_INPUT, "%s has no freq_file.bin, so give its frequency, as in --frequency 150MHz",
+        return skf_fail(SKF_ERROR_INPUT,
+                        "%s has no freq_file.bin, so give its frequency, as in --frequency 150MHz",
                         file->path);
     if (!stored->bytes && selection->channel_width == 0 && file->channels > 1)
         snprintf(input->warning, sizeof input->warning,
-                 "%s: all its channels are taken to be at one frequency, for want of --channel-width", file->path);
+                 "%s: all its channels are taken to be at one frequency, for want of --channel-width",
+                 file->path);
     SKF_TRY(skf_band_allocate(input, band, file->channels));
     for (int64_t c = 0; c < file->channels; c++)
         if (!stored->bytes)
@@ -181,7 +209,8 @@ static skf_status read_rows(void *handle, const int64_t *rows, int64_t count, do
     const binms *file = handle;
     const double *u = (const double *)file->arrays[U].bytes, *v = (const double *)file->arrays[V].bytes;
     const double *w = (const double *)file->arrays[W].bytes;
-    const double limit = file->meta[GRID_LIMIT], w_min = file->meta[W_MIN], w_range = file->meta[W_MAX] - w_min;
+    const double limit = file->meta[GRID_LIMIT], w_min = file->meta[W_MIN],
+                 w_range = file->meta[W_MAX] - w_min;
     for (int64_t i = 0; i < count; i++) {
         const int64_t row = rows[i];
         uvw[3 * i] = (2 * u[row] - 1) * limit;

@@ -21,7 +21,8 @@ static inline __attribute__((always_inline)) void NAME(loop)(const skf_forming *
         const REAL weight_a = stored_weights[first], weight_b = stored_weights[second];
         const REAL weight = gain * (weight_a < weight_b ? weight_a : weight_b);
         const REAL real = with_values ? half * data[2 * first] + other_half * data[2 * second] : 0;
-        const REAL imaginary = with_values ? half * data[2 * first + 1] + other_half * data[2 * second + 1] : 0;
+        const REAL imaginary =
+            with_values ? half * data[2 * first + 1] + other_half * data[2 * second + 1] : 0;
         /* 0 times a finite number is 0, and times any other is NaN. */
         const REAL probe = 0 * real + 0 * imaginary + 0 * (gain * weight_a) + 0 * (gain * weight_b);
         const int32_t flag = ((flags[first] | flags[second]) != 0) | (weight_a <= 0) | (weight_b <= 0);

@@ -29,7 +29,8 @@ const skf_format_table *skf_format_table_of(skf_format format)
     return tables[format];
 }
 
-static skf_status recognise_folder(const char *path, int folder, const skf_binms_names *names, skf_format *format)
+static skf_status recognise_folder(const char *path, int folder, const skf_binms_names *names,
+                                   skf_format *format)
 {
     const char *meta = names->meta ? names->meta : "meta.txt";
     if (faccessat(folder, "table.dat", F_OK, 0) == 0)
@@ -37,9 +38,10 @@ static skf_status recognise_folder(const char *path, int folder, const skf_binms
     else if (faccessat(folder, meta, F_OK, 0) == 0)
         *format = SKF_FORMAT_BINMS;
     else
-        return skf_fail(SKF_ERROR_INPUT,
-                        "%s is a folder, but neither a Measurement Set (it has no table.dat) nor a binMS (no %s)",
-                        path, meta);
+        return skf_fail(
+            SKF_ERROR_INPUT,
+            "%s is a folder, but neither a Measurement Set (it has no table.dat) nor a binMS (no %s)", path,
+            meta);
     return skf_ok();
 }
 
@@ -61,11 +63,12 @@ skf_status skf_recognise(const char *path, const skf_selection *selection, skf_f
 skf_status skf_input_allocate(skf_input *input, int64_t fields, int64_t bands)
 {
     if (fields < 1 || fields > SKF_MAX_FIELDS)
-        return skf_fail(SKF_ERROR_INPUT, "%s describes %" PRId64 " fields; from 1 to %d can be read", input->path,
-                        fields, SKF_MAX_FIELDS);
+        return skf_fail(SKF_ERROR_INPUT, "%s describes %" PRId64 " fields; from 1 to %d can be read",
+                        input->path, fields, SKF_MAX_FIELDS);
     if (bands < 1 || bands > SKF_MAX_BANDS)
-        return skf_fail(SKF_ERROR_INPUT, "%s describes %" PRId64 " spectral windows; from 1 to %d can be read",
-                        input->path, bands, SKF_MAX_BANDS);
+        return skf_fail(SKF_ERROR_INPUT,
+                        "%s describes %" PRId64 " spectral windows; from 1 to %d can be read", input->path,
+                        bands, SKF_MAX_BANDS);
     input->fields = calloc((size_t)fields, sizeof *input->fields);
     input->bands = calloc((size_t)bands, sizeof *input->bands);
     if (!input->fields || !input->bands)
@@ -154,7 +157,8 @@ static skf_status check_numbers(const skf_input *input)
     return skf_ok();
 }
 
-static skf_status describe_open(void *file, const skf_selection *selection, int64_t least_extents, skf_input *input)
+static skf_status describe_open(void *file, const skf_selection *selection, int64_t least_extents,
+                                skf_input *input)
 {
     const skf_format_table *format = skf_format_table_of(input->format);
     SKF_TRY(format->describe(file, selection, input));
@@ -168,9 +172,11 @@ static skf_status describe_open(void *file, const skf_selection *selection, int6
 skf_status skf_input_describe(skf_input *input, const skf_selection *selection, int64_t least_extents)
 {
     SKF_TRY(skf_recognise(input->path, selection, &input->format));
-    if (input->format != SKF_FORMAT_MS && selection->data_column && strcmp(selection->data_column, "DATA") != 0)
-        return skf_fail(SKF_ERROR_INPUT, "%s has no column %s: only a Measurement Set has columns to choose from",
-                        input->path, selection->data_column);
+    if (input->format != SKF_FORMAT_MS && selection->data_column &&
+        strcmp(selection->data_column, "DATA") != 0)
+        return skf_fail(SKF_ERROR_INPUT,
+                        "%s has no column %s: only a Measurement Set has columns to choose from", input->path,
+                        selection->data_column);
     const skf_format_table *format = skf_format_table_of(input->format);
     void *file = NULL;
     skf_status status = format->open(input, selection, &file);

@@ -20,8 +20,8 @@ typedef enum skf_row_state {
 /* A few rows of one band, as [row][selected channel][correlation]. Each array has room for all the stored
  * channels of those rows, in double precision. */
 typedef struct skf_cells {
-    bool wide;     /* `data` and `weights` are to be double rather than float */
-    void *data;    /* complex; NULL if not wanted */
+    bool wide;  /* `data` and `weights` are to be double rather than float */
+    void *data; /* complex; NULL if not wanted */
     void *weights;
     uint8_t *flags;
     void *spare; /* as large as `data`, for the format's own use */
@@ -70,9 +70,10 @@ void skf_spread_weights(const float *row_weights, const skf_band *band, float *w
 /* Describes the selected part of the file at input->path. After a failure too, skf_input_release() is due. */
 skf_status skf_input_describe(skf_input *input, const skf_selection *selection, int64_t least_extents);
 
-/* The middle of skf_input_describe(): reads the keys of all rows, and fills in the selected field and channels,
- * the times, the extents, and the row counts. Bands left with no rows stay in the list. */
-skf_status skf_select_rows(void *file, const skf_selection *selection, int64_t least_extents, skf_input *input);
+/* The middle of skf_input_describe(): reads the keys of all rows, and fills in the selected field and
+ * channels, the times, the extents, and the row counts. Bands left with no rows stay in the list. */
+skf_status skf_select_rows(void *file, const skf_selection *selection, int64_t least_extents,
+                           skf_input *input);
 
 void skf_input_release(skf_input *input);
 

@@ -64,7 +64,8 @@ static skf_status broadcast_input(skf_team *team, skf_input *input, int root)
     SKF_TRY(skf_team_broadcast(team, &head, sizeof head, root));
 
     post = (parcel){.bytes = skf_alloc(head.length, 1), .unpacking = !sending};
-    skf_status status = skf_team_agree(team, post.bytes ? skf_ok() : skf_no_memory("the description of an input"));
+    skf_status status =
+        skf_team_agree(team, post.bytes ? skf_ok() : skf_no_memory("the description of an input"));
     if (status.code == SKF_OK && sending)
         carry_arrays(&post, input);
     if (status.code == SKF_OK)
@@ -100,7 +101,8 @@ static skf_status describe_share(skf_inputs *all, const char *const *paths, int 
     const skf_selection *chosen = &all->selection;
     if (count < 1)
         return skf_fail(SKF_ERROR_ARGUMENT, "no input was given");
-    if (chosen->first_channel < 0 || chosen->end_channel < 0 || chosen->first_step < 0 || chosen->end_step < 0)
+    if (chosen->first_channel < 0 || chosen->end_channel < 0 || chosen->first_step < 0 ||
+        chosen->end_step < 0)
         return skf_fail(SKF_ERROR_ARGUMENT, "channels and time steps are counted from 0");
     all->inputs = calloc((size_t)count, sizeof *all->inputs);
     if (!all->inputs)
@@ -127,8 +129,8 @@ static skf_status agree(skf_team *team, skf_status status)
     return team ? skf_team_agree(team, status) : status;
 }
 
-skf_status skf_inputs_create(skf_team *team, const char *const *paths, int count, const skf_selection *selection,
-                             skf_inputs **inputs)
+skf_status skf_inputs_create(skf_team *team, const char *const *paths, int count,
+                             const skf_selection *selection, skf_inputs **inputs)
 {
     const int rank = team ? skf_team_get_layout(team)->rank : 0;
     const int ranks = team ? skf_team_get_layout(team)->ranks : 1;

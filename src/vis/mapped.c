@@ -59,7 +59,8 @@ static skf_status inflate_all(const char *path, z_stream *stream, const skf_mapp
         if (plain->size == capacity) {
             capacity = skf_min(2 * skf_max(capacity, packed->size), limit);
             if (capacity <= plain->size || !(bytes = realloc(bytes, (size_t)capacity)))
-                return skf_fail(SKF_ERROR_MEMORY, "%s is too large to unpack in memory; gunzip it first", path);
+                return skf_fail(SKF_ERROR_MEMORY, "%s is too large to unpack in memory; gunzip it first",
+                                path);
             plain->bytes = bytes;
         }
         stream->avail_in = (uInt)skf_min(end - stream->next_in, INFLATE_STEP);
@@ -96,7 +97,8 @@ void skf_map_forget(const skf_mapped *mapped, int64_t offset, int64_t size)
     /* In large steps, and a step behind the reader: each call interrupts the other threads. */
     const int64_t first = skf_max(offset / FORGET_STEP - 1, 0), end = (offset + size) / FORGET_STEP - 1;
     if (!mapped->inflated && end > first)
-        madvise((void *)(mapped->bytes + first * FORGET_STEP), (size_t)((end - first) * FORGET_STEP), MADV_DONTNEED);
+        madvise((void *)(mapped->bytes + first * FORGET_STEP), (size_t)((end - first) * FORGET_STEP),
+                MADV_DONTNEED);
 }
 
 void skf_unmap(skf_mapped *mapped)

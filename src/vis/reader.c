@@ -71,7 +71,8 @@ skf_status skf_reader_create(const skf_inputs *inputs, int threads, skf_reader *
         const skf_band *band = skf_extent_band(inputs, next);
         const int64_t row_cells = band->stored_channels * band->correlation_count;
         made->most_rows = skf_max(made->most_rows, next->rows);
-        made->most_cells = skf_max(made->most_cells, skf_max(row_cells, skf_min(CHUNK_CELLS, next->rows * row_cells)));
+        made->most_cells =
+            skf_max(made->most_cells, skf_max(row_cells, skf_min(CHUNK_CELLS, next->rows * row_cells)));
     }
     *reader = made;
     return skf_ok();
@@ -188,14 +189,19 @@ static skf_status read_geometry(const reading *job)
     return skf_ok();
 }
 
-/* Forms polarisation `p` for `count` rows in one state, from row `first` of the extent and `at` of the cells. */
-static void form_rows(const reading *job, const skf_cells *cells, int p, int64_t first, int64_t at, int64_t count)
+/* Forms polarisation `p` for `count` rows in one state, from row `first` of the extent and `at` of the cells.
+ */
+static void form_rows(const reading *job, const skf_cells *cells, int p, int64_t first, int64_t at,
+                      int64_t count)
 {
     skf_samples *samples = job->samples;
     const int64_t channels = job->band->channels;
     const int64_t size = samples->precision == SKF_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
-    skf_forming forming = {.correlations = job->band->correlation_count, .precision = samples->precision,
-                           .cells = cells, .first = at * channels, .count = count * channels};
+    skf_forming forming = {.correlations = job->band->correlation_count,
+                           .precision = samples->precision,
+                           .cells = cells,
+                           .first = at * channels,
+                           .count = count * channels};
     char *unwanted = job->scratch->unwanted;
     forming.weights = samples->weights[p] ? (char *)samples->weights[p] + first * channels * size : unwanted;
     if (samples->values[p])
@@ -230,7 +236,8 @@ static skf_status read_polarisations(const reading *job)
     cells.data = with_values ? cells.data : NULL;
 
     const uint8_t *states = job->scratch->states;
-    const int64_t chunk = skf_max(CHUNK_CELLS / (job->band->stored_channels * job->band->correlation_count), 1);
+    const int64_t chunk =
+        skf_max(CHUNK_CELLS / (job->band->stored_channels * job->band->correlation_count), 1);
     for (int64_t first = 0; first < job->extent->rows; first += chunk) {
         const int64_t end = skf_min(first + chunk, job->extent->rows);
         SKF_TRY(job->format->read_cells(job->file, job->band, job->rows + first, end - first, &cells));

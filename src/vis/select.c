@@ -29,7 +29,7 @@ typedef struct survey {
     int parts; /* bands in each row */
     run *runs;
     int64_t run_count;
-    double *times; /* [input->stored_steps] */
+    double *times;         /* [input->stored_steps] */
     int64_t *open_extents; /* [bands]: 1 + the index of the last extent, or 0 */
 } survey;
 
@@ -43,18 +43,22 @@ static skf_status add_row(survey *all, int64_t row, const skf_row_key *key)
 {
     const skf_input *input = all->input;
     run *last = all->run_count ? &all->runs[all->run_count - 1] : NULL;
-    if (last && last->key.field == key->field && last->key.setup == key->setup && last->key.time == key->time) {
+    if (last && last->key.field == key->field && last->key.setup == key->setup &&
+        last->key.time == key->time) {
         last->rows++;
         return skf_ok();
     }
     if (key->field < 0 || key->field >= input->field_count)
-        return skf_fail(SKF_ERROR_INPUT, "row %" PRId64 " of %s is of field %d, which the file does not describe",
-                        row, input->path, key->field);
+        return skf_fail(SKF_ERROR_INPUT,
+                        "row %" PRId64 " of %s is of field %d, which the file does not describe", row,
+                        input->path, key->field);
     if (key->setup < 0 || key->setup >= input->band_count / all->parts)
-        return skf_fail(SKF_ERROR_INPUT, "row %" PRId64 " of %s has a frequency setup that the file does not describe",
-                        row, input->path);
+        return skf_fail(SKF_ERROR_INPUT,
+                        "row %" PRId64 " of %s has a frequency setup that the file does not describe", row,
+                        input->path);
     if (!isfinite(key->time))
-        return skf_fail(SKF_ERROR_INPUT, "row %" PRId64 " of %s has a time that is not finite", row, input->path);
+        return skf_fail(SKF_ERROR_INPUT, "row %" PRId64 " of %s has a time that is not finite", row,
+                        input->path);
     run *runs = grown(all->runs, all->run_count, sizeof *runs);
     if (!runs)
         return skf_no_memory("the index of an input's rows");
@@ -129,8 +133,9 @@ static skf_status select_field(survey *all)
         first++;
     input->field = all->selection->field < 0 ? first : all->selection->field;
     if (input->field >= input->field_count || input->fields[input->field].rows == 0)
-        return skf_fail(SKF_ERROR_INPUT, "%s has no rows of field %d; of its %d field%s the first with rows is %d",
-                        input->path, input->field, input->field_count, input->field_count == 1 ? "" : "s", first);
+        return skf_fail(
+            SKF_ERROR_INPUT, "%s has no rows of field %d; of its %d field%s the first with rows is %d",
+            input->path, input->field, input->field_count, input->field_count == 1 ? "" : "s", first);
     return skf_ok();
 }
 
@@ -153,8 +158,8 @@ static skf_status select_channels(skf_input *input, const skf_selection *selecti
         }
     }
     if (widest > 0 && selection->first_channel >= widest)
-        return skf_fail(SKF_ERROR_INPUT, "%s has no channel %" PRId64 "; its channels are 0:%" PRId64, input->path,
-                        selection->first_channel, widest);
+        return skf_fail(SKF_ERROR_INPUT, "%s has no channel %" PRId64 "; its channels are 0:%" PRId64,
+                        input->path, selection->first_channel, widest);
     return skf_ok();
 }
 
@@ -185,9 +190,11 @@ static skf_status keep_selected_runs(survey *all)
         for (int part = 0; part < all->parts; part++) {
             skf_band *band = &input->bands[next->key.setup * all->parts + part];
             if (band->stored_channels == 0 && selection->spw_count == 0)
-                return skf_fail(SKF_ERROR_INPUT,
-                                "%s has rows of spectral window %d, but does not give it channels and 1 to %d "
-                                "correlations", input->path, band->spw, SKF_MAX_CORRELATIONS);
+                return skf_fail(
+                    SKF_ERROR_INPUT,
+                    "%s has rows of spectral window %d, but does not give it channels and 1 to %d "
+                    "correlations",
+                    input->path, band->spw, SKF_MAX_CORRELATIONS);
             band->rows += band->channels > 0 ? next->rows : 0;
             wanted |= band->channels > 0;
         }
@@ -199,8 +206,9 @@ static skf_status keep_selected_runs(survey *all)
                         "%s has no rows in that interval; field %d lies in time steps %" PRId64 ":%" PRId64,
                         input->path, input->field, field->first_step, field->end_step);
     if (kept == 0)
-        return skf_fail(SKF_ERROR_INPUT, "%s has no rows of field %d in the chosen spectral windows and channels",
-                        input->path, input->field);
+        return skf_fail(SKF_ERROR_INPUT,
+                        "%s has no rows of field %d in the chosen spectral windows and channels", input->path,
+                        input->field);
     all->run_count = kept;
     return skf_ok();
 }
@@ -278,9 +286,11 @@ static skf_status select_rows(survey *all, void *file, int64_t least_extents)
     return cut_extents(all, least_extents);
 }
 
-skf_status skf_select_rows(void *file, const skf_selection *selection, int64_t least_extents, skf_input *input)
+skf_status skf_select_rows(void *file, const skf_selection *selection, int64_t least_extents,
+                           skf_input *input)
 {
-    survey all = {.input = input, .selection = selection, .parts = input->bands[input->band_count - 1].part + 1};
+    survey all = {
+        .input = input, .selection = selection, .parts = input->bands[input->band_count - 1].part + 1};
     const skf_status status = select_rows(&all, file, least_extents);
     free(all.runs);
     free(all.times);

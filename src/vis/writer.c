@@ -27,10 +27,12 @@ typedef struct mixing {
 static skf_status check_target(const skf_input *input, const char *column)
 {
     if (input->format != SKF_FORMAT_MS)
-        return skf_fail(SKF_ERROR_INPUT, "%s is not a Measurement Set, so it has no column to write", input->path);
+        return skf_fail(SKF_ERROR_INPUT, "%s is not a Measurement Set, so it has no column to write",
+                        input->path);
     const size_t length = strspn(column, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-");
     if (length == 0 || length >= SKF_NAME_LENGTH || column[length] != '\0')
-        return skf_fail(SKF_ERROR_ARGUMENT, "'%.80s' is no name for a column: use up to %d letters, digits and _", column,
+        return skf_fail(SKF_ERROR_ARGUMENT,
+                        "'%.80s' is no name for a column: use up to %d letters, digits and _", column,
                         SKF_NAME_LENGTH - 1);
     return skf_ok();
 }
@@ -89,8 +91,8 @@ static mixing plan_mixing(const skf_band *band, const skf_samples *samples)
 }
 
 /* Adds `response` times `count` values, from value `first` on, to every `stride`th cell. */
-static void add_polarisation(const skf_samples *samples, int p, const double response[2], int64_t first, int64_t count,
-                             float *cells, int64_t stride)
+static void add_polarisation(const skf_samples *samples, int p, const double response[2], int64_t first,
+                             int64_t count, float *cells, int64_t stride)
 {
     const bool single = samples->precision == SKF_PRECISION_SINGLE;
     const float *floats = samples->values[p];
@@ -103,7 +105,8 @@ static void add_polarisation(const skf_samples *samples, int p, const double res
     }
 }
 
-static void mix_row(const mixing *mix, const skf_band *band, const skf_samples *samples, int64_t row, float *cells)
+static void mix_row(const mixing *mix, const skf_band *band, const skf_samples *samples, int64_t row,
+                    float *cells)
 {
     const int64_t stride = band->correlation_count;
     for (int k = 0; k < stride; k++) {
@@ -112,7 +115,8 @@ static void mix_row(const mixing *mix, const skf_band *band, const skf_samples *
             first[2 * c * stride] = first[2 * c * stride + 1] = 0;
         for (int p = 0; p < samples->pol_count; p++)
             if (mix->response[k][p][0] != 0 || mix->response[k][p][1] != 0)
-                add_polarisation(samples, p, mix->response[k][p], row * band->channels, band->channels, first, stride);
+                add_polarisation(samples, p, mix->response[k][p], row * band->channels, band->channels, first,
+                                 stride);
     }
 }
 
@@ -126,7 +130,8 @@ skf_status skf_writer_write(skf_writer *writer, int64_t extent, const skf_sample
     for (int64_t first = 0; first < chosen->rows; first += chunk) {
         const int64_t count = skf_min(chunk, chosen->rows - first);
         if (mix.reads)
-            SKF_TRY(skf_ms_columns.get(writer->column, band, samples->row_numbers + first, count, writer->cells));
+            SKF_TRY(
+                skf_ms_columns.get(writer->column, band, samples->row_numbers + first, count, writer->cells));
         for (int64_t i = 0; i < count; i++)
             mix_row(&mix, band, samples, first + i, writer->cells + 2 * i * row_cells);
         SKF_TRY(skf_ms_columns.put(writer->column, band, samples->row_numbers + first, count, writer->cells));

@@ -3,9 +3,11 @@
 
 static skf_status absent(const char *path)
 {
-    return skf_fail(SKF_ERROR_UNAVAILABLE,
-                    "%s is a Measurement Set, but this Skyfold was built without casacore; use UVFITS, or rebuild "
-                    "with -Dcasacore=enabled", path);
+    return skf_fail(
+        SKF_ERROR_UNAVAILABLE,
+        "%s is a Measurement Set, but this Skyfold was built without casacore; use UVFITS, or rebuild "
+        "with -Dcasacore=enabled",
+        path);
 }
 
 static skf_status open_set(const skf_input *input, const skf_selection *selection, void **file)

@@ -85,8 +85,8 @@ template <typename Visit> void for_each_run(const int64_t *rows, int64_t count, 
 void describe(const casa::Table &table, skf_input &input);
 void choose_data_column(const casa::Table &table, const char *wanted, skf_input &input);
 
-/* Throws unless the column holds visibilities and is complete. A set that is only predicted into needs none, so
- * the default column is not checked until it is read. */
+/* Throws unless the column holds visibilities and is complete. A set that is only predicted into needs none,
+ * so the default column is not checked until it is read. */
 void check_data_column(const casa::Table &table, const std::string &name, const char *path);
 
 } // namespace skyfold

@@ -90,8 +90,10 @@ void check_room(const casa::Table &table, const std::vector<casa::IPosition> &sh
         bytes += shapes.at(setups(row)).product() * sizeof(casa::Complex);
     const uintmax_t room = std::filesystem::space(table.tableName().c_str()).available;
     if (room < bytes)
-        throw Failure{skf_fail(SKF_ERROR_OUTPUT, "cannot write %s: the new column needs %.1f MiB, but the disk has %.1f MiB free",
-                               path, static_cast<double>(bytes) / (1 << 20), static_cast<double>(room) / (1 << 20))};
+        throw Failure{
+            skf_fail(SKF_ERROR_OUTPUT,
+                     "cannot write %s: the new column needs %.1f MiB, but the disk has %.1f MiB free", path,
+                     static_cast<double>(bytes) / (1 << 20), static_cast<double>(room) / (1 << 20))};
 }
 
 /* Tiles that have never been written read as zeros. */
@@ -100,7 +102,8 @@ void add_column(casa::Table &table, const std::string &name, const char *path)
     const std::vector<casa::IPosition> shapes = setup_shapes(table, path);
     check_room(table, shapes, path);
     const casa::IPosition &first = shapes.at(casa::ScalarColumn<int>(table, "DATA_DESC_ID")(0));
-    const bool uniform = std::all_of(shapes.begin(), shapes.end(), [&](const auto &shape) { return shape.isEqual(first); });
+    const bool uniform =
+        std::all_of(shapes.begin(), shapes.end(), [&](const auto &shape) { return shape.isEqual(first); });
     casa::ArrayColumnDesc<casa::Complex> column(name, "Visibilities of a model", 2);
     mark(column.rwKeywordSet());
     const std::string manager = "Skyfold" + name;
@@ -129,13 +132,16 @@ void define_empty_cells(casa::Table &table, const std::string &name, const char 
 void check_column(const casa::Table &table, const std::string &name, const skf_input &input)
 {
     if (!holds_visibilities(table, name) || !table.isColumnWritable(name))
-        throw Failure{skf_fail(SKF_ERROR_OUTPUT, "column %s of %s cannot take visibilities", name.c_str(), input.path)};
+        throw Failure{
+            skf_fail(SKF_ERROR_OUTPUT, "column %s of %s cannot take visibilities", name.c_str(), input.path)};
     const casa::TableColumn column(table, name);
     for (const skf_extent *extent = input.extents; extent < input.extents + input.extent_count; extent++)
         if (column.isDefined(extent->first_row) &&
             !column.shape(extent->first_row).isEqual(cell_shape(input.bands[extent->band])))
-            throw Failure{skf_fail(SKF_ERROR_OUTPUT, "column %s of %s has another shape than its spectral window in row %" PRId64,
-                                   name.c_str(), input.path, extent->first_row)};
+            throw Failure{
+                skf_fail(SKF_ERROR_OUTPUT,
+                         "column %s of %s has another shape than its spectral window in row %" PRId64,
+                         name.c_str(), input.path, extent->first_row)};
 }
 
 void flush(casa::Table &table)
@@ -144,13 +150,15 @@ void flush(casa::Table &table)
 }
 
 template <typename Move>
-skf_status move_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count, float *cells, Move move)
+skf_status move_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count,
+                      float *cells, Move move)
 {
     const casa::IPosition shape = cell_shape(*band);
     return guarded(SKF_ERROR_OUTPUT, column->path, [&] {
         for_each_run(rows, count, [&](int64_t first, int64_t length) {
-            casa::Array<casa::Complex> part(shape.concatenate(casa::IPosition(1, length)),
-                                            reinterpret_cast<casa::Complex *>(cells) + first * shape.product(), casa::SHARE);
+            casa::Array<casa::Complex> part(
+                shape.concatenate(casa::IPosition(1, length)),
+                reinterpret_cast<casa::Complex *>(cells) + first * shape.product(), casa::SHARE);
             move(casa::Slicer(casa::IPosition(1, rows[first]), casa::IPosition(1, length)), part);
         });
     });
@@ -191,13 +199,15 @@ skf_status open_column(const skf_input *input, const char *name, skf_ms_column *
     });
 }
 
-skf_status get_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count, float *cells)
+skf_status get_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count,
+                     float *cells)
 {
     return move_cells(column, band, rows, count, cells,
                       [&](const auto &range, auto &part) { column->cells.getColumnRange(range, part); });
 }
 
-skf_status put_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count, float *cells)
+skf_status put_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count,
+                     float *cells)
 {
     return move_cells(column, band, rows, count, cells,
                       [&](const auto &range, auto &part) { column->cells.putColumnRange(range, part); });
@@ -216,5 +226,6 @@ skf_status close_column(skf_ms_column *column)
 } // namespace skyfold
 
 const skf_ms_column_table skf_ms_columns = {
-    skyfold::begin_column, skyfold::finish_column, skyfold::open_column, skyfold::get_cells, skyfold::put_cells, skyfold::close_column,
+    skyfold::begin_column, skyfold::finish_column, skyfold::open_column,
+    skyfold::get_cells,    skyfold::put_cells,     skyfold::close_column,
 };

@@ -17,8 +17,9 @@ namespace
 
 /* These three are indexed by casacore's codes, which its files hold. */
 const char *const direction_frames[] = {
-    "J2000", "JMEAN",   "JTRUE",     "APP",  "B1950",    "B1950_VLA", "BMEAN",     "BTRUE",    "GALACTIC", "HADEC", "AZEL",
-    "AZELSW", "AZELGEO", "AZELSWGEO", "JNAT", "ECLIPTIC", "MECLIPTIC", "TECLIPTIC", "SUPERGAL", "ITRF",     "TOPO",  "ICRS"};
+    "J2000",     "JMEAN",     "JTRUE",    "APP",    "B1950",   "B1950_VLA", "BMEAN", "BTRUE",
+    "GALACTIC",  "HADEC",     "AZEL",     "AZELSW", "AZELGEO", "AZELSWGEO", "JNAT",  "ECLIPTIC",
+    "MECLIPTIC", "TECLIPTIC", "SUPERGAL", "ITRF",   "TOPO",    "ICRS"};
 const char *const spectral_frames[] = {"SOURCE",   "LSRK",     "LSRD",     "BARYCENT", "GEOCENTR",
                                        "TOPOCENT", "GALACTOC", "LOCALGRP", "CMBDIPOL"};
 const skf_pol correlation_types[] = {SKF_POL_UNKNOWN, SKF_POL_I,  SKF_POL_Q,  SKF_POL_U,  SKF_POL_V,
@@ -40,13 +41,15 @@ bool has(const casa::Table &table, const std::string &column)
     return table.tableDesc().isColumn(column);
 }
 
-template <typename T> T scalar(const casa::Table &table, const std::string &column, casa::rownr_t row, const T &otherwise)
+template <typename T>
+T scalar(const casa::Table &table, const std::string &column, casa::rownr_t row, const T &otherwise)
 {
     return has(table, column) && row < table.nrow() ? casa::ScalarColumn<T>(table, column)(row) : otherwise;
 }
 
 /* Empty if the cell is missing. */
-template <typename T> std::vector<T> cell(const casa::Table &table, const std::string &column, casa::rownr_t row)
+template <typename T>
+std::vector<T> cell(const casa::Table &table, const std::string &column, casa::rownr_t row)
 {
     if (!has(table, column) || row >= table.nrow())
         return {};
@@ -68,7 +71,8 @@ casa::Table subtable(const casa::Table &table, const char *name, const skf_input
 {
     const casa::Table found = optional_subtable(table, name);
     if (found.isNull())
-        throw Failure{skf_fail(SKF_ERROR_INPUT, "%s is not a whole Measurement Set: its %s table is missing or damaged",
+        throw Failure{skf_fail(SKF_ERROR_INPUT,
+                               "%s is not a whole Measurement Set: its %s table is missing or damaged",
                                input.path, name)};
     return found;
 }
@@ -103,7 +107,8 @@ void describe_field(const casa::Table &fields, casa::rownr_t row, skf_field &fie
     field.dec = direction.size() >= 2 ? direction[1] : NAN;
 }
 
-void describe_band(const casa::Table &windows, const std::vector<int> &types, const skf_input &input, skf_band &band)
+void describe_band(const casa::Table &windows, const std::vector<int> &types, const skf_input &input,
+                   skf_band &band)
 {
     const std::vector<double> frequencies = cell<double>(windows, "CHAN_FREQ", band.spw);
     const std::vector<double> widths = cell<double>(windows, "CHAN_WIDTH", band.spw);
@@ -173,9 +178,10 @@ skf_status current_failure(skf_code code, const char *path) noexcept
         const char *what = error.what(), *manager = strstr(what, "Data Manager class ");
         skf_status status = skf_fail(code, "cannot %s %s: %s", verb, path, what);
         if (manager)
-            status = skf_fail(SKF_ERROR_UNAVAILABLE,
-                              "cannot %s %s: it needs a casacore storage manager that is not installed (%.*s)", verb,
-                              path, static_cast<int>(strcspn(manager, "\n")), manager);
+            status =
+                skf_fail(SKF_ERROR_UNAVAILABLE,
+                         "cannot %s %s: it needs a casacore storage manager that is not installed (%.*s)",
+                         verb, path, static_cast<int>(strcspn(manager, "\n")), manager);
         std::replace(status.message, status.message + strlen(status.message), '\n', ' ');
         return status;
     } catch (...) {
@@ -186,8 +192,9 @@ skf_status current_failure(skf_code code, const char *path) noexcept
 std::string table_name(const char *path)
 {
     const std::string name = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-    if (casa::Path(name).expandedName() != name)
-        throw Failure{skf_fail(SKF_ERROR_INPUT, "casacore would expand the $ in the path %s; rename it", name.c_str())};
+    if (name.compare(casa::Path(name).expandedName()) != 0)
+        throw Failure{
+            skf_fail(SKF_ERROR_INPUT, "casacore would expand the $ in the path %s; rename it", name.c_str())};
     return name;
 }
 
@@ -211,7 +218,8 @@ void describe(const casa::Table &table, skf_input &input)
     input.stored_rows = static_cast<int64_t>(table.nrow());
     if (input.stored_rows == 0)
         throw Failure{skf_fail(SKF_ERROR_INPUT, "%s has no rows", input.path)};
-    check(skf_input_allocate(&input, static_cast<int64_t>(fields.nrow()), static_cast<int64_t>(setups.nrow())));
+    check(
+        skf_input_allocate(&input, static_cast<int64_t>(fields.nrow()), static_cast<int64_t>(setups.nrow())));
     for (int i = 0; i < input.field_count; i++)
         describe_field(fields, i, input.fields[i]);
     for (int i = 0; i < input.band_count; i++) {
@@ -230,7 +238,8 @@ void choose_data_column(const casa::Table &table, const char *wanted, skf_input 
         if (is_filled_anywhere(table, "CORRECTED_DATA", input) || !has(table, name))
             name = "CORRECTED_DATA";
         else
-            snprintf(input.warning, sizeof input.warning, "%s: CORRECTED_DATA is empty, so DATA is used", input.path);
+            snprintf(input.warning, sizeof input.warning, "%s: CORRECTED_DATA is empty, so DATA is used",
+                     input.path);
     }
     if (wanted)
         check_data_column(table, name, input.path);
@@ -243,9 +252,10 @@ void check_data_column(const casa::Table &table, const std::string &name, const 
         throw Failure{skf_fail(SKF_ERROR_INPUT, "%s has no column %s; it has %s", path, name.c_str(),
                                list_data_columns(table).c_str())};
     if (casa::TableColumn(table, name).keywordSet().isDefined(SKF_INCOMPLETE_KEYWORD))
-        throw Failure{skf_fail(SKF_ERROR_INPUT,
-                               "column %s of %s is incomplete: a skyfold predict was stopped, or is still running",
-                               name.c_str(), path)};
+        throw Failure{
+            skf_fail(SKF_ERROR_INPUT,
+                     "column %s of %s is incomplete: a skyfold predict was stopped, or is still running",
+                     name.c_str(), path)};
 }
 
 } // namespace skyfold

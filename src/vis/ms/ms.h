@@ -1,5 +1,5 @@
-/* The one C interface to casacore, apart from skf_ms_format. No exception crosses it. A build without casacore
- * has absent.c behind it instead. */
+/* The one C interface to casacore, apart from skf_ms_format. No exception crosses it. A build without
+ * casacore has absent.c behind it instead. */
 #ifndef SKF_VIS_MS_H
 #define SKF_VIS_MS_H
 
@@ -17,8 +17,10 @@ typedef struct skf_ms_column_table {
     skf_status (*open)(const skf_input *input, const char *name, skf_ms_column **column);
 
     /* These move whole cells, complex [count][stored_channels][correlations], of the rising `rows`. */
-    skf_status (*get)(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count, float *cells);
-    skf_status (*put)(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count, float *cells);
+    skf_status (*get)(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count,
+                      float *cells);
+    skf_status (*put)(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count,
+                      float *cells);
 
     /* Flushes to disk. The column is gone even if that fails. */
     skf_status (*close)(skf_ms_column *column);

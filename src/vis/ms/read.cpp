@@ -44,9 +44,12 @@ template <typename T> class Cells
     /* Returns how many rows it read, or minus how many are missing. */
     int64_t read_by_casacore(int64_t row, int64_t count, const Window &window, T *out, T *spare)
     {
-        const casa::IPosition shape = casa::IPosition(2, window.correlations, window.stored_channels).getFirst(axes_);
+        const casa::IPosition shape =
+            casa::IPosition(2, window.correlations, window.stored_channels).getFirst(axes_);
         std::unique_lock<std::mutex> lock(casacore_lock());
-        const auto is_present = [&](int64_t at) { return column_.isDefined(at) && column_.shape(at).isEqual(shape); };
+        const auto is_present = [&](int64_t at) {
+            return column_.isDefined(at) && column_.shape(at).isEqual(shape);
+        };
         const bool present = is_present(row);
         int64_t alike = column_.columnDesc().isFixedShape() ? count : 1;
         while (alike < count && is_present(row + alike) == present)
@@ -61,8 +64,8 @@ template <typename T> class Cells
         lock.unlock();
         const int64_t length = window.channels * window.correlations;
         for (int64_t i = 0; !whole && i < alike; i++)
-            std::copy_n(spare + (i * window.stored_channels + window.first_channel) * window.correlations, length,
-                        out + i * length);
+            std::copy_n(spare + (i * window.stored_channels + window.first_channel) * window.correlations,
+                        length, out + i * length);
         return alike;
     }
 
@@ -76,7 +79,8 @@ casa::Table open_main_table(const char *path)
     const casa::Table table = open_to_read(path);
     for (const char *name : {"UVW", "TIME", "ANTENNA1", "ANTENNA2", "FIELD_ID", "DATA_DESC_ID"})
         if (!table.tableDesc().isColumn(name))
-            throw Failure{skf_fail(SKF_ERROR_INPUT, "%s is a casacore table but not a Measurement Set: it has no column %s",
+            throw Failure{skf_fail(SKF_ERROR_INPUT,
+                                   "%s is a casacore table but not a Measurement Set: it has no column %s",
                                    path, name)};
     return table;
 }
@@ -84,9 +88,10 @@ casa::Table open_main_table(const char *path)
 /* Made and destroyed under the lock. */
 struct MeasurementSet {
     explicit MeasurementSet(const skf_input &input)
-        : path(input.path), data_name(input.data_column), table(open_main_table(path)), field(table, "FIELD_ID"),
-          setup(table, "DATA_DESC_ID"), antenna1(table, "ANTENNA1"), antenna2(table, "ANTENNA2"), time(table, "TIME"),
-          uvw(table, "UVW", 1, path), flags(table, "FLAG", 2, path), spectrum(table, "WEIGHT_SPECTRUM", 2, path),
+        : path(input.path), data_name(input.data_column), table(open_main_table(path)),
+          field(table, "FIELD_ID"), setup(table, "DATA_DESC_ID"), antenna1(table, "ANTENNA1"),
+          antenna2(table, "ANTENNA2"), time(table, "TIME"), uvw(table, "UVW", 1, path),
+          flags(table, "FLAG", 2, path), spectrum(table, "WEIGHT_SPECTRUM", 2, path),
           weight(table, "WEIGHT", 1, path)
     {
         if (table.tableDesc().isColumn("FLAG_ROW"))
@@ -105,7 +110,8 @@ struct MeasurementSet {
 
     [[noreturn]] void refuse(const std::string &column, int64_t row) const
     {
-        throw Failure{skf_fail(SKF_ERROR_INPUT, "column %s of %s is undefined, or of the wrong shape, in row %" PRId64 "%s",
+        throw Failure{skf_fail(SKF_ERROR_INPUT,
+                               "column %s of %s is undefined, or of the wrong shape, in row %" PRId64 "%s",
                                column.c_str(), path, row,
                                column == "CORRECTED_DATA" ? "; fill it, or give --data-column DATA" : "")};
     }
@@ -148,8 +154,8 @@ skf_status settle_set(void *handle, const skf_selection *selection, skf_input *i
                    [&] { choose_data_column(set_of(handle).table, selection->data_column, *input); });
 }
 
-/* Scalar columns mostly share their buckets on disk. Going row by row reads each bucket once, not once for each
- * column, and within a bucket a value is an inline look-up. */
+/* Scalar columns mostly share their buckets on disk. Going row by row reads each bucket once, not once for
+ * each column, and within a bucket a value is an inline look-up. */
 skf_status read_keys(void *handle, int64_t first_row, int64_t count, skf_row_key *keys)
 {
     MeasurementSet &set = set_of(handle);
@@ -163,7 +169,8 @@ skf_status read_rows(void *handle, const int64_t *rows, int64_t count, double *u
 {
     MeasurementSet &set = set_of(handle);
     return caught(SKF_ERROR_INPUT, set.path, [&] {
-        set.uvw.read(rows, count, {3, 1, 0, 1}, uvw, nullptr, [&](int64_t i, int64_t) { set.refuse("UVW", rows[i]); });
+        set.uvw.read(rows, count, {3, 1, 0, 1}, uvw, nullptr,
+                     [&](int64_t i, int64_t) { set.refuse("UVW", rows[i]); });
         const std::lock_guard<std::mutex> lock(casacore_lock());
         for (int64_t i = 0; i < count; i++)
             if (set.antenna1(rows[i]) == set.antenna2(rows[i]))
@@ -173,8 +180,8 @@ skf_status read_rows(void *handle, const int64_t *rows, int64_t count, double *u
     });
 }
 
-void read_row_weights(MeasurementSet &set, const skf_band &band, const int64_t *rows, int64_t count, float *weights,
-                      float *spare)
+void read_row_weights(MeasurementSet &set, const skf_band &band, const int64_t *rows, int64_t count,
+                      float *weights, float *spare)
 {
     const int64_t correlations = band.correlation_count;
     set.weight.read(rows, count, {correlations, 1, 0, 1}, spare, nullptr,
@@ -183,7 +190,8 @@ void read_row_weights(MeasurementSet &set, const skf_band &band, const int64_t *
         skf_spread_weights(spare + i * correlations, &band, weights + i * band.channels * correlations);
 }
 
-skf_status read_cells(void *handle, const skf_band *band, const int64_t *rows, int64_t count, const skf_cells *cells)
+skf_status read_cells(void *handle, const skf_band *band, const int64_t *rows, int64_t count,
+                      const skf_cells *cells)
 {
     MeasurementSet &set = set_of(handle);
     const Window window{band->correlation_count, band->stored_channels, band->first_channel, band->channels};
@@ -194,8 +202,9 @@ skf_status read_cells(void *handle, const skf_band *band, const int64_t *rows, i
         if (cells->data)
             set.data().read(rows, count, window, static_cast<casa::Complex *>(cells->data), spare,
                             [&](int64_t i, int64_t) { set.refuse(set.data_name, rows[i]); });
-        set.flags.read(rows, count, window, flags, spare,
-                       [&](int64_t i, int64_t missing) { std::fill_n(flags + i * length, missing * length, false); });
+        set.flags.read(rows, count, window, flags, spare, [&](int64_t i, int64_t missing) {
+            std::fill_n(flags + i * length, missing * length, false);
+        });
         set.spectrum.read(rows, count, window, weights, spare, [&](int64_t i, int64_t missing) {
             read_row_weights(set, *band, rows + i, missing, weights + i * length, spare);
         });
@@ -206,6 +215,12 @@ skf_status read_cells(void *handle, const skf_band *band, const int64_t *rows, i
 } // namespace skyfold
 
 const skf_format_table skf_ms_format = {
-    false, skyfold::open_set, skyfold::close_set, skyfold::describe_set, skyfold::settle_set,
-    skyfold::read_keys, skyfold::read_rows, skyfold::read_cells,
+    false,
+    skyfold::open_set,
+    skyfold::close_set,
+    skyfold::describe_set,
+    skyfold::settle_set,
+    skyfold::read_keys,
+    skyfold::read_rows,
+    skyfold::read_cells,
 };

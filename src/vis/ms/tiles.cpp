@@ -52,7 +52,8 @@ void unpack_bits(const char *packed, int64_t first, int64_t count, char *out)
     }
 }
 
-/* True if the table's rows are its own, each storage manager has its own files, and bytes are in our order. */
+/* True if the table's rows are its own, each storage manager has its own files, and bytes are in our order.
+ */
 bool is_plain(const casa::Table &table)
 {
     const casa::Block<casa::String> parts = table.getPartNames(true);
@@ -125,10 +126,12 @@ Tiles::Place Tiles::locate(int64_t row, int64_t count)
 void Tiles::read_bytes(const Cube &cube, int64_t offset, int64_t size, void *out) const
 {
     for (int64_t done = 0; done < size;) {
-        const ssize_t got = pread(cube.descriptor, static_cast<char *>(out) + done, size - done, offset + done);
+        const ssize_t got =
+            pread(cube.descriptor, static_cast<char *>(out) + done, size - done, offset + done);
         if (got == 0 || (got < 0 && errno != EINTR))
-            throw Failure{skf_fail(SKF_ERROR_INPUT, "cannot read %s: %s", path_,
-                                   got == 0 ? "the file of one of its columns is truncated" : strerror(errno))};
+            throw Failure{
+                skf_fail(SKF_ERROR_INPUT, "cannot read %s: %s", path_,
+                         got == 0 ? "the file of one of its columns is truncated" : strerror(errno))};
         done += std::max<ssize_t>(got, 0);
     }
 }
@@ -140,9 +143,11 @@ void Tiles::read_tile(const Place &place, int64_t tile, const Window &window, ch
     const int64_t across = (cube.channels + cube.tile_channels - 1) / cube.tile_channels;
     const int64_t row_length = cube.tile_channels * cube.correlations;
     const int64_t first_bit = place.row % cube.tile_rows * row_length * bits_;
-    const int64_t offset = cube.start + (place.row / cube.tile_rows * across + tile) * cube.tile_bytes + first_bit / 8;
+    const int64_t offset =
+        cube.start + (place.row / cube.tile_rows * across + tile) * cube.tile_bytes + first_bit / 8;
     const bool whole = across == 1 && window.channels == cube.channels;
-    read_bytes(cube, offset, (first_bit % 8 + place.count * row_length * bits_ + 7) / 8, whole && bits_ > 1 ? out : spare);
+    read_bytes(cube, offset, (first_bit % 8 + place.count * row_length * bits_ + 7) / 8,
+               whole && bits_ > 1 ? out : spare);
     if (whole) {
         if (bits_ == 1)
             unpack_bits(spare, first_bit % 8, place.count * row_length, out);
@@ -167,11 +172,13 @@ int64_t Tiles::read(int64_t row, int64_t count, const Window &window, void *out,
         return 0;
     Place place = locate(row, count);
     const Cube &cube = *place.cube;
-    if (cube.descriptor < 0 || cube.correlations != window.correlations || cube.channels != window.stored_channels)
+    if (cube.descriptor < 0 || cube.correlations != window.correlations ||
+        cube.channels != window.stored_channels)
         return 0;
     place.count = std::min(place.count, cube.tile_rows - place.row % cube.tile_rows);
     const int64_t last_channel = window.first_channel + window.channels - 1;
-    for (int64_t tile = window.first_channel / cube.tile_channels; tile <= last_channel / cube.tile_channels; tile++)
+    for (int64_t tile = window.first_channel / cube.tile_channels; tile <= last_channel / cube.tile_channels;
+         tile++)
         read_tile(place, tile, window, static_cast<char *>(out), static_cast<char *>(spare));
     return place.count;
 }

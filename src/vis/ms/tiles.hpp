@@ -2,7 +2,8 @@
  *
  * casacore copies a tile twice on its way to the caller, and on one thread only. But a tile on disk is just a
  * little array, and casacore can say where it lies. So only that question is asked under the lock, and the
- * bytes come by pread() on the thread that wants them. Whatever is stored in another way is left to casacore. */
+ * bytes come by pread() on the thread that wants them. Whatever is stored in another way is left to casacore.
+ */
 #ifndef SKF_VIS_MS_TILES_HPP
 #define SKF_VIS_MS_TILES_HPP
 
@@ -33,9 +34,9 @@ class Tiles
     Tiles(const Tiles &) = delete;
     Tiles &operator=(const Tiles &) = delete;
 
-    /* Not under the lock. Reads as many of `count` consecutive rows as lie together, and returns how many: 0 if
-     * the first cannot be read in this way. Flags come out as bytes. `spare` must hold `count` whole cells; it
-     * may be null where cells have one axis. */
+    /* Not under the lock. Reads as many of `count` consecutive rows as lie together, and returns how many: 0
+     * if the first cannot be read in this way. Flags come out as bytes. `spare` must hold `count` whole
+     * cells; it may be null where cells have one axis. */
     int64_t read(int64_t row, int64_t count, const Window &window, void *out, void *spare);
 
   private:

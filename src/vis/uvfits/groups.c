@@ -46,7 +46,8 @@ static double parameter(const skf_uvfits *file, int64_t group, skf_uvfits_parame
     const skf_terms *terms = &file->parameters[which];
     double sum = 0;
     for (int i = 0; i < terms->count; i++)
-        sum += number_at(group_at(file, group), file->bitpix, terms->index[i]) * terms->scale[i] + terms->zero[i];
+        sum += number_at(group_at(file, group), file->bitpix, terms->index[i]) * terms->scale[i] +
+               terms->zero[i];
     return sum;
 }
 
@@ -74,7 +75,8 @@ static int32_t setup_of(const skf_uvfits *file, int64_t group, int32_t likely)
 
 static void forget(const skf_uvfits *file, int64_t first, int64_t last)
 {
-    skf_map_forget(&file->mapped, file->start + first * file->group_bytes, (last + 1 - first) * file->group_bytes);
+    skf_map_forget(&file->mapped, file->start + first * file->group_bytes,
+                   (last + 1 - first) * file->group_bytes);
 }
 
 static skf_status read_keys(void *handle, int64_t first_row, int64_t count, skf_row_key *keys)
@@ -137,7 +139,8 @@ INLINE void decode(const skf_uvfits *file, bool plain, bool wide, const skf_band
 {
     const int64_t part = file->axes[SKF_AXIS_COMPLEX].stride, hand = file->axes[SKF_AXIS_STOKES].stride;
     const int64_t channel = file->axes[SKF_AXIS_FREQ].stride;
-    const int64_t first = file->parameter_count + band->part * file->axes[SKF_AXIS_IF].stride + band->first_channel * channel;
+    const int64_t first =
+        file->parameter_count + band->part * file->axes[SKF_AXIS_IF].stride + band->first_channel * channel;
     const bool weighted = file->axes[SKF_AXIS_COMPLEX].length > 2;
     int64_t cell = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -167,8 +170,8 @@ static skf_status read_cells(void *handle, const skf_band *band, const int64_t *
     return skf_ok();
 }
 
-/* UU-L is in wavelengths inside AIPS, which writes a PSCAL that turns it into seconds. Where a writer has left
- * that out it shows, since no baseline is ten light seconds long. */
+/* UU-L is in wavelengths inside AIPS, which writes a PSCAL that turns it into seconds. Where a writer has
+ * left that out it shows, since no baseline is ten light seconds long. */
 static double uvw_unit(const skf_uvfits *file)
 {
     const bool suspect = file->wavelengths && file->parameters[SKF_UU].scale[0] == 1;

@@ -61,8 +61,8 @@ static skf_status read_parameters(skf_uvfits *file)
             continue;
         skf_terms *terms = &file->parameters[which];
         if (terms->count == SKF_MOST_TERMS)
-            return skf_fail(SKF_ERROR_INPUT, "%s has more than %d parameters named %s", file->path, SKF_MOST_TERMS,
-                            stems[which]);
+            return skf_fail(SKF_ERROR_INPUT, "%s has more than %d parameters named %s", file->path,
+                            SKF_MOST_TERMS, stems[which]);
         terms->index[terms->count] = n - 1;
         terms->scale[terms->count] = skf_uvfits_number(file, "PSCAL", n, 1);
         terms->zero[terms->count++] = skf_uvfits_number(file, "PZERO", n, 0);
@@ -71,11 +71,13 @@ static skf_status read_parameters(skf_uvfits *file)
     }
     for (int which = SKF_UU; which <= SKF_VV; which++)
         if (file->parameters[which].count == 0)
-            return skf_fail(SKF_ERROR_INPUT, "%s has no parameter %s, so it is not UVFITS", file->path, stems[which]);
+            return skf_fail(SKF_ERROR_INPUT, "%s has no parameter %s, so it is not UVFITS", file->path,
+                            stems[which]);
     return skf_ok();
 }
 
-/* An axis with no CTYPE is taken for the one that usually stands in its place. Returns SKF_AXES if unknown. */
+/* An axis with no CTYPE is taken for the one that usually stands in its place. Returns SKF_AXES if unknown.
+ */
 static int identify_axis(const skf_uvfits *file, int n, int64_t length)
 {
     static const char *const stems[SKF_AXES] = {"COMPLEX", "STOKES", "FREQ", "IF", "RA", "DEC"};
@@ -99,8 +101,10 @@ static skf_status read_axes(skf_uvfits *file, int count, const LONGLONG *lengths
         const int which = identify_axis(file, n, length);
         if (length < 1 || (length > 1 && (which > SKF_AXIS_IF || file->axes[which].length > 1)))
             return skf_fail(SKF_ERROR_INPUT,
-                            "axis %d of %s has length %" PRId64 ", but only one each of COMPLEX, STOKES, FREQ and IF "
-                            "can have a length other than 1", n, file->path, length);
+                            "axis %d of %s has length %" PRId64
+                            ", but only one each of COMPLEX, STOKES, FREQ and IF "
+                            "can have a length other than 1",
+                            n, file->path, length);
         if (which < SKF_AXES && file->axes[which].length == 1)
             file->axes[which] = (skf_axis){
                 .length = length,
@@ -110,14 +114,17 @@ static skf_status read_axes(skf_uvfits *file, int count, const LONGLONG *lengths
                 .pixel = skf_uvfits_number(file, "CRPIX", n, 1),
             };
         if (__builtin_mul_overflow(*numbers, length, numbers) || *numbers > file->mapped.size)
-            return skf_fail(SKF_ERROR_INPUT, "%s is truncated: it is shorter than one of its groups", file->path);
+            return skf_fail(SKF_ERROR_INPUT, "%s is truncated: it is shorter than one of its groups",
+                            file->path);
     }
-    const int64_t parts = file->axes[SKF_AXIS_COMPLEX].length, correlations = file->axes[SKF_AXIS_STOKES].length;
+    const int64_t parts = file->axes[SKF_AXIS_COMPLEX].length,
+                  correlations = file->axes[SKF_AXIS_STOKES].length;
     if (parts < 2 || parts > 3)
-        return skf_fail(SKF_ERROR_INPUT, "%s has no COMPLEX axis of length 2 or 3, so it is not UVFITS", file->path);
+        return skf_fail(SKF_ERROR_INPUT, "%s has no COMPLEX axis of length 2 or 3, so it is not UVFITS",
+                        file->path);
     if (correlations > SKF_MAX_CORRELATIONS)
-        return skf_fail(SKF_ERROR_INPUT, "%s has %" PRId64 " correlations; at most %d can be read", file->path,
-                        correlations, SKF_MAX_CORRELATIONS);
+        return skf_fail(SKF_ERROR_INPUT, "%s has %" PRId64 " correlations; at most %d can be read",
+                        file->path, correlations, SKF_MAX_CORRELATIONS);
     return skf_ok();
 }
 
@@ -129,8 +136,9 @@ static skf_status check_size(skf_uvfits *file, int64_t numbers)
     if (groups < 1)
         return skf_fail(SKF_ERROR_INPUT, "%s has no rows", file->path);
     if (groups > (double)room)
-        return skf_fail(SKF_ERROR_INPUT, "%s is truncated: its header claims %.0f groups, but it holds %" PRId64,
-                        file->path, groups, room);
+        return skf_fail(SKF_ERROR_INPUT,
+                        "%s is truncated: its header claims %.0f groups, but it holds %" PRId64, file->path,
+                        groups, room);
     file->groups = (int64_t)groups;
     return skf_ok();
 }
@@ -150,9 +158,10 @@ static double first_day(const skf_uvfits *file)
 static skf_status open_fits(skf_uvfits *file)
 {
     static const char signature[] = "SIMPLE  =";
-    if (file->mapped.size < (int64_t)sizeof signature || memcmp(file->mapped.bytes, signature, sizeof signature - 1) != 0)
-        return skf_fail(SKF_ERROR_INPUT, "%s is not a UVFITS file, a Measurement Set or a binMS folder%s", file->path,
-                        file->mapped.inflated ? "; if it is an archive, unpack it first" : "");
+    if (file->mapped.size < (int64_t)sizeof signature ||
+        memcmp(file->mapped.bytes, signature, sizeof signature - 1) != 0)
+        return skf_fail(SKF_ERROR_INPUT, "%s is not a UVFITS file, a Measurement Set or a binMS folder%s",
+                        file->path, file->mapped.inflated ? "; if it is an archive, unpack it first" : "");
     file->fits_bytes = (void *)file->mapped.bytes;
     file->fits_size = (size_t)(file->mapped.size / FITS_BLOCK * FITS_BLOCK);
     int status = file->fits_size ? 0 : END_OF_FILE;
@@ -165,7 +174,8 @@ static skf_status open_fits(skf_uvfits *file)
         return skf_ok();
     char reason[FLEN_STATUS];
     fits_get_errstatus(status, reason);
-    return skf_fail(SKF_ERROR_INPUT, "%s has a FITS header that is truncated or damaged (%s)", file->path, reason);
+    return skf_fail(SKF_ERROR_INPUT, "%s has a FITS header that is truncated or damaged (%s)", file->path,
+                    reason);
 }
 
 skf_status skf_uvfits_read_header(skf_uvfits *file)
@@ -177,7 +187,8 @@ skf_status skf_uvfits_read_header(skf_uvfits *file)
     const double parameters = skf_uvfits_number(file, "PCOUNT", 0, 0);
     if (status || count < 2 || lengths[0] != 0 || parameters < 1)
         return skf_fail(SKF_ERROR_INPUT,
-                        "%s is a FITS file but not UVFITS: it has no random groups (an image, or FITS-IDI?)", file->path);
+                        "%s is a FITS file but not UVFITS: it has no random groups (an image, or FITS-IDI?)",
+                        file->path);
     if (count > MOST_AXES || parameters > MOST_PARAMETERS)
         return skf_fail(SKF_ERROR_INPUT, "%s has %d axes and %.0f parameters; at most %d and %d can be read",
                         file->path, count, parameters, MOST_AXES, MOST_PARAMETERS);

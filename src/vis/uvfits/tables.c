@@ -33,8 +33,10 @@ static skf_status find_table(const skf_uvfits *file, const char *name, int64_t *
         fits_get_hduaddrll(file->fits, &start, &data_start, &end, &status);
         char found[FLEN_VALUE];
         skf_uvfits_text(file, "EXTNAME", 0, found);
-        const double width = skf_uvfits_number(file, "NAXIS", 1, 0), height = skf_uvfits_number(file, "NAXIS", 2, 0);
-        if (status || end > file->mapped.size || fmax(width, 1) * height > (double)(file->mapped.size - data_start))
+        const double width = skf_uvfits_number(file, "NAXIS", 1, 0),
+                     height = skf_uvfits_number(file, "NAXIS", 2, 0);
+        if (status || end > file->mapped.size ||
+            fmax(width, 1) * height > (double)(file->mapped.size - data_start))
             return damaged(file, "a table after its groups");
         if (type == BINARY_TBL && strcmp(found, name) == 0) {
             *rows = (int64_t)height;
@@ -51,11 +53,13 @@ static int find_column(const skf_uvfits *file, const char *name, bool text, int6
     LONGLONG repeat, width;
     fits_get_colnum(file->fits, CASEINSEN, (char *)name, &column, &status);
     fits_get_coltypell(file->fits, column, &type, &repeat, &width, &status);
-    const bool numeric = status == 0 && (type == TSHORT || type == TLONG || type == TLONGLONG || type == TFLOAT || type == TDOUBLE);
+    const bool numeric = status == 0 && (type == TSHORT || type == TLONG || type == TLONGLONG ||
+                                         type == TFLOAT || type == TDOUBLE);
     return status == 0 && repeat >= length && (text ? type == TSTRING : numeric) ? column : 0;
 }
 
-static double cell_number(const skf_uvfits *file, const char *name, int64_t row, int64_t element, double otherwise)
+static double cell_number(const skf_uvfits *file, const char *name, int64_t row, int64_t element,
+                          double otherwise)
 {
     const int column = find_column(file, name, false, element + 1);
     int status = 0;
@@ -114,7 +118,8 @@ static void describe_correlations(const skf_axis *stokes, skf_band *band)
 }
 
 /* If `listed`, the current table is AIPS FQ. */
-static skf_status describe_channels(const skf_uvfits *file, bool listed, const skf_input *input, skf_band *band)
+static skf_status describe_channels(const skf_uvfits *file, bool listed, const skf_input *input,
+                                    skf_band *band)
 {
     const skf_axis *axis = &file->axes[SKF_AXIS_FREQ];
     double offset = 0, width = axis->increment;
@@ -127,10 +132,11 @@ static skf_status describe_channels(const skf_uvfits *file, bool listed, const s
         width = stated == 0 ? width : falling ? -fabs(stated) : stated;
     }
     if (isnan(offset))
-        return skf_fail(SKF_ERROR_INPUT, "the AIPS FQ table of %s gives IF %d no frequency", file->path, band->part + 1);
+        return skf_fail(SKF_ERROR_INPUT, "the AIPS FQ table of %s gives IF %d no frequency", file->path,
+                        band->part + 1);
     if (isnan(axis->value) || (isnan(width) && axis->length > 1))
-        return skf_fail(SKF_ERROR_INPUT, "%s does not give its frequencies: it has no FREQ axis with %s", file->path,
-                        isnan(axis->value) ? "CRVAL" : "CDELT");
+        return skf_fail(SKF_ERROR_INPUT, "%s does not give its frequencies: it has no FREQ axis with %s",
+                        file->path, isnan(axis->value) ? "CRVAL" : "CDELT");
     SKF_TRY(skf_band_allocate(input, band, axis->length));
     for (int64_t c = 0; c < axis->length; c++) {
         band->widths[c] = isnan(width) ? 0 : width;
@@ -145,7 +151,8 @@ static skf_status describe_bands(const skf_uvfits *file, const char *frame, skf_
     int64_t rows;
     SKF_TRY(find_table(file, "AIPS FQ", &rows));
     if (rows == 0 && parts > 1)
-        return skf_fail(SKF_ERROR_INPUT, "%s has %d IFs but no AIPS FQ table to give their frequencies; is it truncated?",
+        return skf_fail(SKF_ERROR_INPUT,
+                        "%s has %d IFs but no AIPS FQ table to give their frequencies; is it truncated?",
                         file->path, parts);
     for (int i = 0; i < input->band_count; i++) {
         skf_band *band = &input->bands[i];
@@ -174,7 +181,9 @@ static skf_field header_field(const skf_uvfits *file)
     skf_parse_number(equinox + strspn(equinox, " BJbj"), &year);
     const bool besselian = fabs(year - 1950) < 1 || strcasecmp(system, "FK4") == 0;
     snprintf(field.frame, sizeof field.frame, "%s",
-             strcasecmp(system, "ICRS") == 0 ? "ICRS" : besselian ? "B1950" : "J2000");
+             strcasecmp(system, "ICRS") == 0 ? "ICRS"
+             : besselian                     ? "B1950"
+                                             : "J2000");
     return field;
 }
 
@@ -209,9 +218,11 @@ static skf_status describe_fields(const skf_uvfits *file, skf_field usual, skf_i
     SKF_TRY(find_sources(file, &sources));
     for (int64_t row = 0; row < sources; row++)
         fields = skf_max(fields, source_field(file, row) + 1);
-    for (int64_t group = 0; sources == 0 && file->parameters[SKF_SOURCE].count && group < file->groups; group++)
+    for (int64_t group = 0; sources == 0 && file->parameters[SKF_SOURCE].count && group < file->groups;
+         group++)
         fields = skf_max(fields, (int64_t)skf_uvfits_field(file, group) + 1);
-    SKF_TRY(skf_input_allocate(input, fields, skf_max(file->setup_count, 1) * file->axes[SKF_AXIS_IF].length));
+    SKF_TRY(
+        skf_input_allocate(input, fields, skf_max(file->setup_count, 1) * file->axes[SKF_AXIS_IF].length));
 
     usual.ra = sources ? NAN : usual.ra;
     for (int64_t i = 0; i < fields; i++)

@@ -1,5 +1,5 @@
-/* UVFITS: FITS random groups, after AIPS Memo 117. CFITSIO parses the headers and tables; the groups, which it
- * could only hand over one at a time and on one thread, are decoded from the mapped file. */
+/* UVFITS: FITS random groups, after AIPS Memo 117. CFITSIO parses the headers and tables; the groups, which
+ * it could only hand over one at a time and on one thread, are decoded from the mapped file. */
 #ifndef SKF_VIS_UVFITS_H
 #define SKF_VIS_UVFITS_H
 
