@@ -35,6 +35,7 @@ skyfold_command = executable('skyfold', command_sources,
   install_rpath: program_rpath,
 )
 subdir('tools/manual')
+subdir('benchmarks')
 
 # Not through CMake, which would offer the system's copy to a compiler that has a root of its own.
 cmocka_dep = dependency('cmocka', method: 'pkg-config', required: get_option('tests'))

@@ -47,8 +47,11 @@ static skf_status allocate(job *all, int threads)
     all->shares = skf_alloc(threads, sizeof *all->shares);
     for (int i = 0; all->shares && i < threads; i++) {
         double *room = skf_alloc(most, 5 * sizeof *room);
-        all->shares[i].samples =
-            (skf_samples){.pol_count = 1, .pols = {SKF_POL_I}, .uvw = room, .values = {room + 3 * most}, .weights = {room + 4 * most}};
+        all->shares[i].samples = (skf_samples){.pol_count = 1,
+                                               .pols = {SKF_POL_I},
+                                               .uvw = room,
+                                               .values = {room + 3 * most},
+                                               .weights = {room + 4 * most}};
         if (!room)
             return skf_no_memory("samples");
     }
@@ -69,15 +72,16 @@ static skf_status run(job *all, int threads, const char *const *paths, int count
     skf_pool_for(all->pool, all->inputs->extent_count, read_extent, all);
     for (int i = 0; i < threads; i++)
         SKF_TRY(all->shares[i].status);
-    printf("%.3f s in all, %.3f s of it to describe, for %.1f million samples\n", now() - start, described - start,
-           (double)all->inputs->samples / 1e6);
+    printf("%.3f s in all, %.3f s of it to describe, for %.1f million samples\n", now() - start,
+           described - start, (double)all->inputs->samples / 1e6);
     return skf_ok();
 }
 
 int main(int argc, char **argv)
 {
     int64_t threads;
-    if (argc < 3 || skf_parse_integer(argv[1], &threads).code != SKF_OK || threads < 1 || threads > SKF_MAX_THREADS) {
+    if (argc < 3 || skf_parse_integer(argv[1], &threads).code != SKF_OK || threads < 1 ||
+        threads > SKF_MAX_THREADS) {
         fprintf(stderr, "usage: %s THREADS INPUT...\n", argv[0]);
         return 2;
     }

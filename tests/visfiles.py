@@ -54,14 +54,20 @@ class Observation:
         terms = next(t for t in [{pol: 1}, *STOKES.get(pol, [])] if set(t) <= set(self.correlations))
         hands = [self.correlations.index(name) for name in terms]
         data, weights = self.data[..., hands], self.weights[..., hands]
-        good = (~self.flags[..., hands] & np.isfinite(data) & np.isfinite(weights) & (weights > 0)).all(axis=-1)
+        good = (~self.flags[..., hands] & np.isfinite(data) & np.isfinite(weights) & (weights > 0)).all(
+            axis=-1
+        )
         good &= (np.isfinite(self.uvw).all(axis=1) & np.not_equal(*self.antennas.T))[:, None]
         values = np.where(good[..., None], data, 0) @ np.array(list(terms.values()), complex)
         weights = np.where(good, len(hands) ** 2 * weights.min(axis=-1).astype(float), 0)
-        return Samples.of_rows(np.where(np.isfinite(self.uvw), self.uvw, 0), self.frequencies, values, weights)
+        return Samples.of_rows(
+            np.where(np.isfinite(self.uvw), self.uvw, 0), self.frequencies, values, weights
+        )
 
 
-def observe(antennas=6, steps=4, frequencies=(140e6, 150e6, 160e6), correlations="XX XY YX YY", reach=200, seed=1):
+def observe(
+    antennas=6, steps=4, frequencies=(140e6, 150e6, 160e6), correlations="XX XY YX YY", reach=200, seed=1
+):
     """Noise on all baselines, autocorrelations too, a tenth of it flagged. |u| and |v| are below 2 `reach` metres.
     The rows' geometry depends on neither the frequencies, the correlations nor the seed."""
     first, second = np.triu_indices(antennas)
@@ -71,7 +77,9 @@ def observe(antennas=6, steps=4, frequencies=(140e6, 150e6, 160e6), correlations
     return Observation(
         frequencies=np.array(frequencies, float),
         correlations=correlations.split(),
-        times=np.repeat(FIRST_TIME + 675.0 * np.arange(steps), len(first)),  # exact in a 32-bit fraction of a day
+        times=np.repeat(
+            FIRST_TIME + 675.0 * np.arange(steps), len(first)
+        ),  # exact in a 32-bit fraction of a day
         fields=np.zeros(shape[0], int),
         antennas=np.tile(np.column_stack([first, second]), (steps, 1)),
         uvw=(places[:, second] - places[:, first]).reshape(-1, 3),
@@ -112,15 +120,23 @@ def write_subtables(path, windows, centres):
         {"NUM_CORR": len(w.correlations), "CORR_TYPE": np.int32([MS_CODES[name] for name in w.correlations])}
         for w in windows
     ])  # fmt: skip
-    add_rows(path, "DATA_DESCRIPTION", [{"SPECTRAL_WINDOW_ID": i, "POLARIZATION_ID": i} for i in range(len(windows))])
+    add_rows(
+        path,
+        "DATA_DESCRIPTION",
+        [{"SPECTRAL_WINDOW_ID": i, "POLARIZATION_ID": i} for i in range(len(windows))],
+    )
 
 
-def write_ms(path, *windows, centres=(CENTRE,), order=None, manager="TiledShapeStMan", tile=(4, 64, 16), spectrum=True):
+def write_ms(
+    path, *windows, centres=(CENTRE,), order=None, manager="TiledShapeStMan", tile=(4, 64, 16), spectrum=True
+):
     """Rows are in time order, and within a time by window, unless `order` permutes that. Without `spectrum` the
     weights of channel 0 stand for all. `manager` and `tile` (correlations, channels, rows) say how DATA, FLAG and
     WEIGHT_SPECTRUM are stored."""
     kinds = {"DATA": 0j, "FLAG": False} | ({"WEIGHT_SPECTRUM": 0.0} if spectrum else {})
-    shape = {"shape": windows[0].data.shape[1:], "options": 4} if manager == "TiledColumnStMan" else {"ndim": 2}
+    shape = (
+        {"shape": windows[0].data.shape[1:], "options": 4} if manager == "TiledColumnStMan" else {"ndim": 2}
+    )
     description = tables.maketabdesc([
         tables.makearrcoldesc(
             name, zero, valuetype={complex: "complex", bool: "boolean", float: "float"}[type(zero)],
@@ -184,11 +200,18 @@ def frequency_table(*setups, reference=None, **more):
     """AIPS FQ, with a row for each list of windows. `reference` is CRVAL, which is that of channel 0."""
     starts = np.array([[window.frequencies[0] for window in windows] for windows in setups])
     widths = np.float32([[np.append(np.diff(w.frequencies), 1e6)[0] for w in windows] for windows in setups])
-    columns = {"FRQSEL": np.arange(len(setups), dtype=np.int32) + 1, "IF FREQ": starts - (reference or starts[0, 0])}
-    return binary_table("AIPS FQ", columns | {"CH WIDTH": widths, "SIDEBAND": np.int32(np.sign(widths))} | more)
+    columns = {
+        "FRQSEL": np.arange(len(setups), dtype=np.int32) + 1,
+        "IF FREQ": starts - (reference or starts[0, 0]),
+    }
+    return binary_table(
+        "AIPS FQ", columns | {"CH WIDTH": widths, "SIDEBAND": np.int32(np.sign(widths))} | more
+    )
 
 
-def write_uvfits(path, *windows, parameters=None, axes=None, extensions=None, keywords=None, bitpix=-32, bscale=1):
+def write_uvfits(
+    path, *windows, parameters=None, axes=None, extensions=None, keywords=None, bitpix=-32, bscale=1
+):
     """The windows are IFs, and share their rows. FITS has the correlations in the order XX YY XY YX.
     `parameters` and `axes` default to usual_parameters() and usual_axes(); an axis may be left out or moved."""
     parameters = [(*entry, 1, 0)[:4] for entry in parameters or usual_parameters(windows[0])]
@@ -203,8 +226,19 @@ def write_uvfits(path, *windows, parameters=None, axes=None, extensions=None, ke
 
     header = fits.Header({"SIMPLE": True, "BITPIX": bitpix, "NAXIS": len(axes) + 1, "NAXIS1": 0})
     header.update({f"NAXIS{n}": axis["NAXIS"] for n, axis in enumerate(axes.values(), 2)})
-    header.extend({"GROUPS": True, "PCOUNT": len(parameters), "GCOUNT": len(groups), "EXTEND": True}.items(), strip=False)
-    header.update({"BSCALE": bscale, "OBJECT": "field 0", "TELESCOP": "TEST", "DATE-OBS": "2023-02-25", "EQUINOX": 2000.0})
+    header.extend(
+        {"GROUPS": True, "PCOUNT": len(parameters), "GCOUNT": len(groups), "EXTEND": True}.items(),
+        strip=False,
+    )
+    header.update(
+        {
+            "BSCALE": bscale,
+            "OBJECT": "field 0",
+            "TELESCOP": "TEST",
+            "DATE-OBS": "2023-02-25",
+            "EQUINOX": 2000.0,
+        }
+    )
     for n, axis in enumerate(axes.values(), 2):
         header.update({f"{key}{n}": value for key, value in axis.items()})
     for n, (name, _, scale, zero) in enumerate(parameters, 1):
@@ -212,10 +246,15 @@ def write_uvfits(path, *windows, parameters=None, axes=None, extensions=None, ke
     for key, value in (keywords or {}).items():
         header.remove(key) if value is None else header.set(key, value)
 
-    stored = (groups if bitpix < 0 else np.rint(groups)).astype(f">{'f' if bitpix < 0 else 'i'}{abs(bitpix) // 8}")
+    stored = (groups if bitpix < 0 else np.rint(groups)).astype(
+        f">{'f' if bitpix < 0 else 'i'}{abs(bitpix) // 8}"
+    )
     parts = [header.tostring().encode(), stored.tobytes()]
     for table in [frequency_table(windows)] if extensions is None else extensions:
-        parts += [table.header.tostring().encode(), table.data.astype(table.data.dtype.newbyteorder(">")).tobytes()]
+        parts += [
+            table.header.tostring().encode(),
+            table.data.astype(table.data.dtype.newbyteorder(">")).tobytes(),
+        ]
     Path(path).write_bytes(b"".join(part + bytes(-len(part) % 2880) for part in parts))
     return path
 
