@@ -193,10 +193,12 @@ static skf_status cross_edge(skf_energy *energy, const char *name,
     if (!energy)
         return skf_ok();
     if (!name || !energy->running)
-        return skf_fail(SKF_ERROR_ARGUMENT, "%s", name ? "the measurement has stopped" : "a region needs a name");
+        return skf_fail(SKF_ERROR_ARGUMENT, "%s",
+                        name ? "the measurement has stopped" : "a region needs a name");
     pthread_mutex_lock(&energy->lock);
     const double now = read_at_edge(energy);
-    const skf_status status = cross(&energy->ledger.regions, name, now, skf_ledger_blur(&energy->ledger, now));
+    const skf_status status =
+        cross(&energy->ledger.regions, name, now, skf_ledger_blur(&energy->ledger, now));
     pthread_mutex_unlock(&energy->lock);
     return status;
 }
@@ -230,7 +232,8 @@ skf_status skf_energy_stop(skf_energy *energy)
 
 const skf_energy_domain *skf_energy_get_domain(const skf_energy *energy, int index)
 {
-    return energy && index >= 0 && index < energy->ledger.domain_count ? &energy->ledger.domains[index] : NULL;
+    return energy && index >= 0 && index < energy->ledger.domain_count ? &energy->ledger.domains[index]
+                                                                       : NULL;
 }
 
 const skf_energy_region *skf_energy_get_region(const skf_energy *energy, int index)

@@ -16,7 +16,8 @@ struct chip {
     int *sensors; /* counts those offered */
 };
 
-static skf_status add(const struct chip *chip, const char *file, const char *stem, int number, skf_sensor sensor)
+static skf_status add(const struct chip *chip, const char *file, const char *stem, int number,
+                      skf_sensor sensor)
 {
     skf_path path = skf_path_printf("%s/%s", chip->folder, file);
     sensor.path = path.text;
@@ -44,8 +45,8 @@ static skf_status visit_amd_label(void *context, const char *folder, const char 
     const int socket = number_after("Esocket", label);
     if (socket < 0)
         return skf_ok();
-    return add(context, skf_path_printf("energy%d_input", number_after("energy", name)).text, "package", socket,
-               (skf_sensor){.kind = SKF_DOMAIN_PACKAGE, .update_seconds = SKF_RAPL_UPDATE_SECONDS});
+    return add(context, skf_path_printf("energy%d_input", number_after("energy", name)).text, "package",
+               socket, (skf_sensor){.kind = SKF_DOMAIN_PACKAGE, .update_seconds = SKF_RAPL_UPDATE_SECONDS});
 }
 
 /* RAPL, widened to 64 bits. Reading a core's counter would wake that core, so only the sockets are read. */
@@ -54,7 +55,8 @@ static skf_status open_amd_energy(struct chip *chip)
     return skf_sysfs_each(chip->folder, "energy*_label", visit_amd_label, chip);
 }
 
-/* An ACPI power meter for each sensor, told apart by its OEM text (NVIDIA's Grace Performance Tuning Guide). */
+/* An ACPI power meter for each sensor, told apart by its OEM text (NVIDIA's Grace Performance Tuning Guide).
+ */
 static skf_status open_grace(struct chip *chip)
 {
     static const struct {
@@ -132,7 +134,9 @@ static const struct {
     {"amd_energy", open_amd_energy}, {"power_meter", open_grace}, {"apm_xgene", open_xgene},
     {"smpro_hwmon", open_smpro},     {"amdgpu", open_amdgpu},
 };
-enum { DRIVERS = sizeof drivers / sizeof *drivers };
+enum {
+    DRIVERS = sizeof drivers / sizeof *drivers
+};
 
 struct search {
     skf_meter *meter;

@@ -16,7 +16,11 @@
 #include "meter.h"
 #include "sysfs.h"
 
-enum { GREETING_MILLISECONDS = 20000, ANSWER_MILLISECONDS = 5000, FAREWELL_MILLISECONDS = 200 };
+enum {
+    GREETING_MILLISECONDS = 20000,
+    ANSWER_MILLISECONDS = 5000,
+    FAREWELL_MILLISECONDS = 200
+};
 
 struct helper {
     pid_t pid;

@@ -6,7 +6,9 @@
 
 #include "sensor.h"
 
-enum { SKF_LIKWID_SOCKET = 3 }; /* the helper's file descriptor */
+enum {
+    SKF_LIKWID_SOCKET = 3
+}; /* the helper's file descriptor */
 
 typedef struct skf_likwid_greeting {
     skf_status status;

@@ -130,7 +130,8 @@ skf_status skf_energy_list(void (*report)(void *context, const skf_energy_meter 
         const skf_status *status = &set->meters[i].status;
         if (status->code != SKF_OK) {
             found.problem = status->message;
-            found.remedy = status->code == SKF_ERROR_UNAVAILABLE ? types[i]->if_absent : types[i]->if_unusable;
+            found.remedy =
+                status->code == SKF_ERROR_UNAVAILABLE ? types[i]->if_absent : types[i]->if_unusable;
         } else if (set->count == first) {
             found.problem = "a meter above already supplies its domains";
         }

@@ -4,7 +4,9 @@
 
 #include "sensor.h"
 
-enum { SKF_METER_TYPES = 6 };
+enum {
+    SKF_METER_TYPES = 6
+};
 
 typedef struct skf_meter skf_meter;
 
@@ -18,8 +20,8 @@ typedef struct skf_meter_type {
     /* May be NULL. Follows every open(), even a failed one. */
     void (*close)(skf_meter *meter);
     const char *if_absent, *if_unusable; /* what an administrator would change */
-    bool rapl_only;  /* has nothing to add once the packages have a meter */
-    bool own_gpus;   /* its GPUs are none of those of the meters before it */
+    bool rapl_only;                      /* has nothing to add once the packages have a meter */
+    bool own_gpus;                       /* its GPUs are none of those of the meters before it */
 } skf_meter_type;
 
 struct skf_meter {

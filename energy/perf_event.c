@@ -1,6 +1,6 @@
-/* RAPL on Intel and AMD through perf_event's "power" unit (arch/x86/events/rapl.c in Linux). The kernel widens
- * the counts to 64 bits. An event covers the package of the CPU on which it is opened, and `cpumask` names
- * one CPU for each. */
+/* RAPL on Intel and AMD through perf_event's "power" unit (arch/x86/events/rapl.c in Linux). The kernel
+ * widens the counts to 64 bits. An event covers the package of the CPU on which it is opened, and `cpumask`
+ * names one CPU for each. */
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <locale.h>

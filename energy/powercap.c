@@ -91,6 +91,7 @@ const skf_meter_type skf_meter_powercap = {
     .open = open_powercap,
     .read = skf_sysfs_read_sensor,
     .if_absent = "on an Intel or AMD machine that is not virtual, modprobe intel_rapl_msr",
-    .if_unusable = "chmod a+r /sys/class/powercap/intel-rapl:*/energy_uj, or grant a group that in a udev rule",
+    .if_unusable =
+        "chmod a+r /sys/class/powercap/intel-rapl:*/energy_uj, or grant a group that in a udev rule",
     .rapl_only = true,
 };

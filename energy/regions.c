@@ -6,8 +6,8 @@
 static skf_status add_region(skf_regions *regions, const char *name)
 {
     if (regions->count > SKF_ENERGY_MAX_REGIONS)
-        return skf_fail(SKF_ERROR_ARGUMENT, "region \"%s\" is one more than the %d that can be measured", name,
-                        SKF_ENERGY_MAX_REGIONS);
+        return skf_fail(SKF_ERROR_ARGUMENT, "region \"%s\" is one more than the %d that can be measured",
+                        name, SKF_ENERGY_MAX_REGIONS);
     if (regions->count == regions->capacity) {
         const int capacity = 2 * regions->capacity + 16;
         skf_region *all = realloc(regions->all, capacity * sizeof *all);
@@ -72,7 +72,8 @@ void skf_regions_free(skf_regions *regions)
 skf_status skf_regions_enter(skf_regions *regions, const char *name, double now, double blur)
 {
     if (!*name || strchr(name, '/'))
-        return skf_fail(SKF_ERROR_ARGUMENT, "a region's name must not be empty or hold a '/', unlike \"%s\"", name);
+        return skf_fail(SKF_ERROR_ARGUMENT, "a region's name must not be empty or hold a '/', unlike \"%s\"",
+                        name);
     int index = regions->innermost + 1; /* a region is younger than its parent */
     while (index < regions->count &&
            (regions->all[index].parent != regions->innermost || strcmp(regions->all[index].name, name) != 0))
@@ -106,7 +107,8 @@ void skf_regions_share(skf_regions *regions, int sensor, double joules, double s
     for (int i = 0; i < regions->count; i++) {
         skf_region *region = &regions->all[i];
         const double seconds = region->seconds + (region->open ? now - region->entered_at : 0);
-        const double share = now > since ? (seconds - region->paid_seconds[sensor]) / (now - since) : region->open;
+        const double share =
+            now > since ? (seconds - region->paid_seconds[sensor]) / (now - since) : region->open;
         region->joules[sensor] += share * joules;
         region->paid_seconds[sensor] = seconds;
     }

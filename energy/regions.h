@@ -12,9 +12,9 @@ typedef struct skf_region {
     bool open;
     int64_t calls;
     double entered_at;
-    double seconds;      /* in the calls that have ended */
-    double blur;         /* the sum over its edges of the seconds by which the readings may have missed them */
-    double *joules;      /* [sensors] */
+    double seconds; /* in the calls that have ended */
+    double blur;    /* the sum over its edges of the seconds by which the readings may have missed them */
+    double *joules; /* [sensors] */
     double *paid_seconds; /* [sensors]: the part of its time that `joules` covers */
     skf_energy_region result;
 } skf_region;

@@ -62,7 +62,7 @@ static skf_status integrate_power(skf_sensor *sensor, uint64_t raw, double now)
 
 static skf_status add_count(skf_sensor *sensor, uint64_t raw, double now)
 {
-    const double gap = now - sensor->read_at, still = now - sensor->joules_at;
+    const double gap = now - sensor->read_at, still = now - sensor->moved_at;
     const double mean_watts = sensor->joules / (sensor->joules_at + STALE_SECONDS);
     if (sensor->range && raw >= sensor->range)
         return skf_fail(SKF_ERROR_SYSTEM, "it read %" PRIu64 ", beyond its range", raw);
@@ -71,6 +71,9 @@ static skf_status add_count(skf_sensor *sensor, uint64_t raw, double now)
     if (raw == sensor->raw) {
         if (kinds[sensor->kind].never_rests && sensor->joules > 0 && still > STANDSTILL_SECONDS)
             return skf_fail(SKF_ERROR_SYSTEM, "it stood still for %.1f s", still);
+        /* Until an update is overdue, the time since the last belongs to the joules that it will bring. */
+        if (still > 2 * sensor->update_seconds)
+            sensor->joules_at = now;
         return skf_ok();
     }
 
@@ -80,7 +83,7 @@ static skf_status add_count(skf_sensor *sensor, uint64_t raw, double now)
     if (joules > kinds[sensor->kind].most_watts * (gap + STALE_SECONDS))
         return skf_fail(SKF_ERROR_SYSTEM, "it jumped from %" PRIu64 " to %" PRIu64, sensor->raw, raw);
     sensor->joules += joules;
-    sensor->joules_at = now;
+    sensor->joules_at = sensor->moved_at = now;
     return skf_ok();
 }
 

@@ -32,8 +32,8 @@ typedef struct skf_sensor {
 
     /* Kept by the functions below. Times are seconds since the start. */
     uint64_t raw;
-    double read_at;
-    double joules, joules_at; /* `joules` were used up to `joules_at`, when the count last moved */
+    double read_at, moved_at;
+    double joules, joules_at; /* `joules` were used up to `joules_at`; later ones may not show yet */
 } skf_sensor;
 
 const char *skf_domain_kind_name(skf_domain_kind kind);

@@ -42,6 +42,12 @@ int launcher_rank(void)
     return found ? number_in(found->rank) : 0;
 }
 
+int launcher_tasks(void)
+{
+    const launcher *found = find_launcher();
+    return found ? number_in(found->tasks) : 1;
+}
+
 static skf_status foreign_launcher(const launcher *found)
 {
     char library[MPI_MAX_LIBRARY_VERSION_STRING];
@@ -61,7 +67,7 @@ skf_status start_mpi(mpi_use use, MPI_Comm *world)
 {
     *world = MPI_COMM_NULL;
     const launcher *found = find_launcher();
-    const int tasks = found ? number_in(found->tasks) : 1; /* 0 if the launcher does not say */
+    const int tasks = launcher_tasks();
     if (use == MPI_NEVER || (use == MPI_UNDER_LAUNCHER && tasks == 1))
         return skf_ok();
 

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <skyfold/output.h>
 
@@ -123,8 +124,12 @@ static skf_status run_in_team(const command *chosen, void *settings, MPI_Comm wo
 
     const char *report = rank == 0 ? run->shared.report : NULL;
     skf_status status = skf_team_agree(run->team, report ? skf_output_check(report, 0) : skf_ok());
-    if (status.code == SKF_OK)
+    if (status.code == SKF_OK) {
+        if (chosen->shared & TAKES_ENERGY)
+            gauge_start(&run->monitor.gauge, run->team, run->shared.energy);
         status = skf_team_agree(run->team, chosen->run(run, settings));
+    }
+    gauge_free(&run->monitor.gauge);
     monitor_clear_bar(&run->monitor);
     skf_team_destroy(run->team);
     return status;
@@ -167,7 +172,14 @@ static int run_command(const command *chosen, word_list arguments, char *const *
     free(settings);
     free(words);
     free(command_line);
-    return conclude(status, chosen->mpi == MPI_NEVER || launcher_rank() == 0, run.exit_status);
+
+    /* Without MPI the tasks cannot agree on a failure. The first gets a head start, in which most launchers
+     * end the others; and wrong usage is the same for all. */
+    const bool unheard = chosen->mpi == MPI_NEVER && status.code != SKF_OK && launcher_rank() != 0;
+    if (unheard)
+        sleep(2);
+    return conclude(status, launcher_rank() == 0 || (unheard && status.code != SKF_ERROR_ARGUMENT),
+                    run.exit_status);
 }
 
 /* Answers a request for help, the version or the description. */

@@ -10,5 +10,18 @@ command_deps = [skyfold_dep, jansson_dep, m_dep, threads_dep]
 # The reduce library
 
 # Energy
+command_sources += files(
+  'energy/child.c',
+  'energy/command.c',
+  'energy/cores.c',
+  'energy/figures.c',
+  'energy/gauge.c',
+  'energy/job.c',
+  'energy/mailbox.c',
+  'energy/markers.c',
+  'energy/peers.c',
+  'energy/trace.c',
+)
+command_deps += [energy_dep, dependency('dl')]
 
 # This machine

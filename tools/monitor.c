@@ -19,7 +19,7 @@ double monotonic_seconds(void)
 static void enter_stage(void *context, const char *stage)
 {
     monitor *self = context;
-    (void)stage;
+    gauge_enter(&self->gauge, stage);
     self->entered = monotonic_seconds();
 }
 
@@ -29,6 +29,7 @@ static void leave_stage(void *context, const char *stage)
     for (int i = 0; i < self->stage_count; i++)
         if (strcmp(stage, self->stages[i]) == 0)
             self->seconds[i] += monotonic_seconds() - self->entered;
+    gauge_leave(&self->gauge, stage);
 }
 
 void monitor_clear_bar(monitor *self)

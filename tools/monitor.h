@@ -1,10 +1,12 @@
-/* The command's observer: times stages, draws progress and prints warnings. */
+/* The command's observer: times and meters stages, draws progress and prints warnings. */
 #ifndef SKYFOLD_TOOLS_MONITOR_H
 #define SKYFOLD_TOOLS_MONITOR_H
 
 #include <stdbool.h>
 
 #include <skyfold/run.h>
+
+#include "energy/gauge.h"
 
 enum {
     MAX_STAGES = 16
@@ -15,6 +17,7 @@ typedef struct monitor {
     int stage_count;
     double seconds[MAX_STAGES]; /* this rank's, in each stage */
     double started, entered;    /* by monotonic_seconds() */
+    gauge gauge;
 
     bool shows_warnings, shows_progress, on_terminal;
     bool bar_is_drawn;

@@ -61,7 +61,7 @@ static json_t *build_report(const session *run, json_t *details, const totals *a
     json_object_set_new(report, "bytes",
                         json_pack("{sI sI}", "peak_resident", (json_int_t)all->peak_resident, "between_nodes",
                                   (json_int_t)all->between_nodes));
-    json_object_set_new(report, "energy", json_null());
+    figures_report(report, run->monitor.gauge.figures, &run->monitor.gauge.problem);
     return report;
 }
 
@@ -69,8 +69,13 @@ skf_status finish_report(session *run, json_t *details, int64_t bytes_between_no
 {
     totals all;
     skf_status status = gather_totals(run, bytes_between_nodes, &all);
+    monitor_clear_bar(&run->monitor);
+    if (status.code == SKF_OK)
+        status = gauge_finish(&run->monitor.gauge);
     if (status.code == SKF_OK && run->layout->rank == 0) {
         print_summary(run, &all);
+        if (!run->shared.quiet)
+            figures_print(stdout, run->monitor.gauge.figures);
         json_t *report = build_report(run, details, &all);
         if (run->shared.report)
             status = write_json(run->shared.report, report);

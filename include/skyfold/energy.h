@@ -73,6 +73,7 @@ SKF_API const skf_energy_region *skf_energy_get_region(const skf_energy *energy,
 SKF_API void skf_energy_destroy(skf_energy *energy);
 
 /* Tries every kind of meter and calls `report` for each. The strings last until `report` returns. */
-SKF_API skf_status skf_energy_list(void (*report)(void *context, const skf_energy_meter *meter), void *context);
+SKF_API skf_status skf_energy_list(void (*report)(void *context, const skf_energy_meter *meter),
+                                   void *context);
 
 #endif

@@ -44,7 +44,8 @@ static skf_status wait_for_peers(peers *others, child *program)
             return skf_ok();
     if (peers_wait(others, grace_seconds))
         return skf_ok();
-    return skf_fail(SKF_ERROR_UNAVAILABLE, "one task failed or was stopped while %d more ran on", others->running);
+    return skf_fail(SKF_ERROR_UNAVAILABLE, "one task failed or was stopped while %d more ran on",
+                    others->running);
 }
 
 /* Prints and writes the figures of the nodes, which must account for all of the job's tasks. */
@@ -58,18 +59,19 @@ static skf_status publish(const session *run, const job *tasks, json_t *nodes)
     if (!run->shared.quiet)
         figures_print(stderr, figures);
     if (why.code == SKF_OK && ranks < tasks->tasks) {
-        why = skf_fail(SKF_ERROR_UNAVAILABLE,
-                       "only %d of the job's %d tasks were heard from; all nodes must be able to write to the "
-                       "folder of --report, or else the current one",
-                       ranks, tasks->tasks);
+        why =
+            skf_fail(SKF_ERROR_UNAVAILABLE,
+                     "only %d of the job's %d tasks were heard from; all nodes must be able to write to the "
+                     "folder of --report, or else the current one",
+                     ranks, tasks->tasks);
         json_decref(figures);
         figures = json_null();
     }
     figures_warn(figures, &why);
 
-    json_t *report = json_pack("{si ss si sI so}", "schema", 1, "version", SKF_VERSION, "ranks", ranks, "nodes",
-                               (json_int_t)json_array_size(nodes), "command",
-                               json_foreign_string(run->command_line));
+    json_t *report =
+        json_pack("{si ss si sI so}", "schema", 1, "version", SKF_VERSION, "ranks", ranks, "nodes",
+                  (json_int_t)json_array_size(nodes), "command", json_foreign_string(run->command_line));
     figures_report(report, figures, &why);
     const skf_status status = run->shared.report ? write_json(run->shared.report, report) : skf_ok();
     json_decref(report);
@@ -78,7 +80,8 @@ static skf_status publish(const session *run, const job *tasks, json_t *nodes)
 }
 
 /* What the leader of a node does around its own command. */
-static skf_status measure(session *run, const settings *chosen, const job *tasks, peers *others, child *program)
+static skf_status measure(session *run, const settings *chosen, const job *tasks, peers *others,
+                          child *program)
 {
     const int ranks = 1 + others->followers;
     mailbox box;
@@ -145,7 +148,8 @@ static skf_status run_energy(session *run, void *context)
     const settings *chosen = context;
     const job tasks = job_from_environment();
     if (chosen->list == (run->operands.count > 0))
-        return skf_fail(SKF_ERROR_ARGUMENT, "energy needs either --list or -- COMMAND; see skyfold energy --help");
+        return skf_fail(SKF_ERROR_ARGUMENT,
+                        "energy needs either --list or -- COMMAND; see skyfold energy --help");
     if (chosen->list)
         return tasks.rank == 0 ? skf_energy_list(print_meter, NULL) : skf_ok();
     return wrap(run, chosen, &tasks);
@@ -161,9 +165,10 @@ const command energy_command = {
     .operands = "-- COMMAND...",
     .most_operands = INT_MAX,
     .summary = "measure the energy of any command",
-    .description = "Runs a command and prints, on standard error, the joules that its nodes used meanwhile. "
-                   "Signals and the exit status pass through. Under srun or mpirun each node is measured once "
-                   "and the figures are added up; the command may be an MPI program.",
+    .description =
+        "Runs a command and prints, on standard error, the joules that its nodes used meanwhile. "
+        "Signals and the exit status pass through. Under srun or mpirun each node is measured once "
+        "and the figures are added up; the command may be an MPI program.",
     .examples = (const example[]){{"See which meters this node has", "skyfold energy --list"},
                                   {"Measure an MPI program on all its nodes",
                                    "mpirun skyfold energy --report energy.json -- ./solver input.dat"},

@@ -7,7 +7,9 @@
 #include "../report.h"
 #include "cores.h"
 
-enum { MOST_NODES_SHOWN = 16 };
+enum {
+    MOST_NODES_SHOWN = 16
+};
 
 static json_t *amount(double joules, double seconds)
 {
@@ -22,8 +24,8 @@ static json_t *figures_of_region(const skf_energy *energy, int index)
     for (int i = 0; (domain = skf_energy_get_domain(energy, i)); i++) {
         json_t *entry = amount(region->domain_joules[i], region->seconds);
         if (index == 0)
-            json_object_update_new(entry, json_pack("{ss ss sb}", "kind", domain->kind, "meter", domain->meter,
-                                                    "counted", domain->counted));
+            json_object_update_new(entry, json_pack("{ss ss sb}", "kind", domain->kind, "meter",
+                                                    domain->meter, "counted", domain->counted));
         json_object_set_new(domains, domain->name, entry);
     }
     if (index > 0)
@@ -71,7 +73,7 @@ static void accumulate(json_t *sum, json_t *part)
 {
     const char *key;
     json_t *value;
-    json_object_foreach(part, key, value) {
+    json_object_foreach (part, key, value) {
         json_t *old = json_object_get(sum, key);
         if (old && json_is_object(value))
             accumulate(old, value);
@@ -88,11 +90,12 @@ json_t *figures_of_job(json_t *nodes, skf_status *why)
     json_t *job = json_object(), *node;
     size_t i;
     *why = skf_ok();
-    json_array_foreach(nodes, i, node) {
+    json_array_foreach (nodes, i, node) {
         if (json_object_get(node, "problem")) {
-            *why = json_array_size(nodes) == 1 ? skf_fail(SKF_ERROR_UNAVAILABLE, "%s", text_at(node, "problem"))
-                                               : skf_fail(SKF_ERROR_UNAVAILABLE, "on %s, %s",
-                                                          text_at(node, "name"), text_at(node, "problem"));
+            *why = json_array_size(nodes) == 1
+                       ? skf_fail(SKF_ERROR_UNAVAILABLE, "%s", text_at(node, "problem"))
+                       : skf_fail(SKF_ERROR_UNAVAILABLE, "on %s, %s", text_at(node, "name"),
+                                  text_at(node, "problem"));
             json_decref(job);
             return json_null();
         }
@@ -116,7 +119,7 @@ double figures_joules_of_kind(json_t *job, json_t *stage, const char *kind)
     double joules = NAN;
     const char *name;
     json_t *domain;
-    json_object_foreach(json_object_get(stage, "domains"), name, domain) {
+    json_object_foreach (json_object_get(stage, "domains"), name, domain) {
         if (strcmp(text_at(json_object_get(json_object_get(job, "domains"), name), "kind"), kind) == 0)
             joules = (isnan(joules) ? 0 : joules) + number_at(domain, "joules");
     }
@@ -141,7 +144,7 @@ static json_t *first_node_that(json_t *job, bool (*test)(json_t *node))
 {
     json_t *node;
     size_t i;
-    json_array_foreach(json_object_get(job, "nodes"), i, node) {
+    json_array_foreach (json_object_get(job, "nodes"), i, node) {
         if (test(node))
             return node;
     }
@@ -154,16 +157,19 @@ void figures_warn(json_t *job, const skf_status *why)
     if (why->code != SKF_OK)
         fprintf(stderr, "skyfold: warning: no energy figures: %s; see skyfold energy --list\n", why->message);
     if ((node = first_node_that(job, holds_part)))
-        fprintf(stderr,
-                "skyfold: warning: the job holds only part of node %s (%.0f of %.0f cores), but the joules are "
-                "those of the whole node\n",
-                text_at(node, "name"), number_at(node, "cores_held"), number_at(node, "cores"));
+        fprintf(
+            stderr,
+            "skyfold: warning: the job holds only part of node %s (%.0f of %.0f cores), but the joules are "
+            "those of the whole node\n",
+            text_at(node, "name"), number_at(node, "cores_held"), number_at(node, "cores"));
     if ((node = first_node_that(job, lacks_processors)))
-        fprintf(stderr, "skyfold: warning: the joules leave out the CPUs of node %s; see skyfold energy --list\n",
+        fprintf(stderr,
+                "skyfold: warning: the joules leave out the CPUs of node %s; see skyfold energy --list\n",
                 text_at(node, "name"));
 }
 
-static void print_row(FILE *stream, const char *label, const char *name, const json_t *figures, const char *note)
+static void print_row(FILE *stream, const char *label, const char *name, const json_t *figures,
+                      const char *note)
 {
     if (json_is_false(json_object_get(figures, "resolved")))
         note = "too short for the meter";
@@ -183,10 +189,10 @@ void figures_print(FILE *stream, json_t *job)
 
     const char *name;
     json_t *entry;
-    json_object_foreach(json_object_get(job, "stages"), name, entry) {
+    json_object_foreach (json_object_get(job, "stages"), name, entry) {
         print_row(stream, "stage", name, entry, "");
     }
-    json_object_foreach(json_object_get(job, "domains"), name, entry) {
+    json_object_foreach (json_object_get(job, "domains"), name, entry) {
         char note[64];
         snprintf(note, sizeof note, "%s%s", text_at(entry, "meter"),
                  json_is_true(json_object_get(entry, "counted")) ? "" : "; overlaps, so not added");

@@ -17,7 +17,8 @@ void gauge_start(gauge *self, skf_team *team, bool measure)
         self->problem = skf_energy_start(NULL, &self->energy);
     /* This also holds the other ranks back until the meters run. */
     if (skf_team_get_layout(team)->node_ranks > 1)
-        MPI_Allreduce(MPI_IN_PLACE, &self->cpus, sizeof self->cpus, MPI_BYTE, MPI_BOR, skf_team_node_comm(team));
+        MPI_Allreduce(MPI_IN_PLACE, &self->cpus, sizeof self->cpus, MPI_BYTE, MPI_BOR,
+                      skf_team_node_comm(team));
 }
 
 static void keep_first_problem(gauge *self, skf_status status)
@@ -42,7 +43,8 @@ void gauge_leave(gauge *self, const char *stage)
 
 static skf_status agree_on_memory(skf_team *team, bool enough)
 {
-    return skf_team_agree(team, enough ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "out of memory for the joules"));
+    return skf_team_agree(team,
+                          enough ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "out of memory for the joules"));
 }
 
 /* Collective. Appends each rank's `value`, if it has one, to the array `all` on rank 0. */

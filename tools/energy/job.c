@@ -72,8 +72,8 @@ static uint64_t hash_hydra_address(uint64_t hash)
 
 job job_from_environment(void)
 {
-    static const char *const names[] = {"PMIX_NAMESPACE", "PMI_KVSNAME", "PALS_APID", "ALPS_APP_ID",
-                                        "FLUX_JOB_ID",    "SLURM_JOB_ID"};
+    static const char *const names[] = {"PMIX_NAMESPACE", "PMI_KVSNAME", "PALS_APID",
+                                        "ALPS_APP_ID",    "FLUX_JOB_ID", "SLURM_JOB_ID"};
     job found = {.rank = launcher_rank(), .tasks = launcher_tasks()};
     found.node_tasks = found.tasks == 1 ? 1 : node_tasks();
 
@@ -89,8 +89,8 @@ job job_from_environment(void)
 
 bool is_launcher(const char *program)
 {
-    static const char *const launchers[] = {"mpirun", "mpiexec", "srun",  "orterun", "prterun", "prun",
-                                            "aprun",  "jsrun",   "ibrun", "likwid-mpirun"};
+    static const char *const launchers[] = {"mpirun", "mpiexec", "srun",  "orterun", "prterun",
+                                            "prun",   "aprun",   "jsrun", "ibrun",   "likwid-mpirun"};
     const char *slash = strrchr(program, '/'), *name = slash ? slash + 1 : program;
     const size_t length = strcspn(name, "._"); /* as in mpiexec.hydra and mpirun_rsh */
     for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++)

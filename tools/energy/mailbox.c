@@ -32,11 +32,11 @@ void mailbox_open(mailbox *self, const job *tasks, int ranks, const char *report
         return;
     const char *slash = report && strncmp(report, "/dev/", 5) != 0 ? strrchr(report, '/') : NULL;
     char path[PATH_MAX];
-    snprintf(self->folder, sizeof self->folder, "%.*s.skyfold-energy-%s", slash ? (int)(slash + 1 - report) : 0,
-             slash ? report : "", tasks->key);
+    snprintf(self->folder, sizeof self->folder, "%.*s.skyfold-energy-%s",
+             slash ? (int)(slash + 1 - report) : 0, slash ? report : "", tasks->key);
     name_file(path, self, "running");
-    self->in_use = (mkdir(self->folder, 0700) == 0 || errno == EEXIST) &&
-                   skf_output_write(path, "", 0).code == SKF_OK;
+    self->in_use =
+        (mkdir(self->folder, 0700) == 0 || errno == EEXIST) && skf_output_write(path, "", 0).code == SKF_OK;
 }
 
 /* Reads RANK-RANKS.STATE; false for any other name. */

@@ -10,9 +10,9 @@
 
 typedef struct mailbox {
     char folder[PATH_MAX - 64];
-    int tasks;        /* of the job; 0 if not known */
-    int rank, ranks;  /* this node's leader, and the tasks that it speaks for */
-    bool in_use;      /* false if this is the only node, or the folder cannot be written */
+    int tasks;       /* of the job; 0 if not known */
+    int rank, ranks; /* this node's leader, and the tasks that it speaks for */
+    bool in_use;     /* false if this is the only node, or the folder cannot be written */
 } mailbox;
 
 /* Announces this node in a folder beside `report`, or in the current one if that is NULL. */

@@ -72,7 +72,8 @@ void peers_meet(peers *self, const job *tasks)
     struct utsname host;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     uname(&host);
-    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "skyfold-energy-%s-%s", tasks->key, host.nodename);
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "skyfold-energy-%s-%s", tasks->key,
+             host.nodename);
 
     self->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     self->leads = self->socket >= 0 && bind(self->socket, (struct sockaddr *)&address, sizeof address) == 0;

@@ -7,7 +7,9 @@
 
 #include "job.h"
 
-enum { MOST_PEERS = 4096 };
+enum {
+    MOST_PEERS = 4096
+};
 
 typedef struct peers {
     bool leads;

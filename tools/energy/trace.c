@@ -58,7 +58,8 @@ skf_status trace_finish(trace *self, const char *path, bool name_node)
     if (name_node) {
         struct utsname host;
         uname(&host);
-        const char *dot = strrchr(path, '.'), *extension = dot && !strchr(dot, '/') ? dot : path + strlen(path);
+        const char *dot = strrchr(path, '.'),
+                   *extension = dot && !strchr(dot, '/') ? dot : path + strlen(path);
         snprintf(named, sizeof named, "%.*s-%s%s", (int)(extension - path), path, host.nodename, extension);
     }
     if (status.code == SKF_OK && self->count > 0)
