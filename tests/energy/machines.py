@@ -169,7 +169,7 @@ def cray_with_other_meters(root):
 
 
 def perf_event(root):
-    """Points the power unit at the kernel's nanosecond clock, event 0 of type 1, so the system call is real."""
+    """Points the unit at the kernel's nanosecond clock, event 0 of type 1: the system call is real."""
     unit = root / "bus/event_source/devices/power"
     write(unit, type=1, cpumask=0)
     for event, watts in {"pkg": 140, "ram": 25, "cores": 100}.items():
@@ -197,7 +197,7 @@ def inside(build, root, machine):
     variables = machine.environment | {
         "SKYFOLD_SYSFS": root,
         "STANDIN_BROKEN": root / "broken",
-        "LD_PRELOAD": " ".join(libraries),
+        "LD_PRELOAD": " ".join([*libraries, os.environ.get("LD_PRELOAD", "")]),
         "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
     }
     return ["env", *(f"{name}={value}" for name, value in variables.items())]

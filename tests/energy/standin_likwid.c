@@ -65,6 +65,7 @@ int HPMaddThread(int cpu_id)
     return 0;
 }
 
+void HPMfinalize(void); /* likwid.h gives it no prototype */
 void HPMfinalize(void)
 {
 }

@@ -149,6 +149,7 @@ RANK = "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"
 OWN_TREE = ["sh", "-c", 'SKYFOLD_SYSFS=$SKYFOLD_SYSFS/$(uname -n) exec "$@"', "sh"]
 
 
+@pytest.mark.ranks
 def test_four_ranks_measure_their_node_once_until_the_last_ends(wrap, root):
     machine = machines.two_sockets(root)
     result, report, _ = wrap(machine, f"sleep $(({RANK} == 2)).1", ranks=4)
@@ -157,6 +158,7 @@ def test_four_ranks_measure_their_node_once_until_the_last_ends(wrap, root):
     assert report["energy"]["seconds"] > 1.1
 
 
+@pytest.mark.ranks
 def test_two_hosts_add_up_around_an_mpi_program(build, wrap, root, tmp_path):
     first, second = machines.intel(root / "node1"), machines.grace(root / "node2")
     script = f"{shlex.quote(str(build / 'skyfold'))} bench reduce --sizes 1K --quiet && sleep 1"
@@ -170,6 +172,7 @@ def test_two_hosts_add_up_around_an_mpi_program(build, wrap, root, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["p-node1.csv", "p-node2.csv", "report.json"]
 
 
+@pytest.mark.ranks
 def test_one_host_without_a_meter_voids_the_total(wrap, root):
     _, report, (warning,) = wrap(
         machines.intel(root / "node1"), "sleep 0.05", before=OWN_TREE, hosts=["--hosts", "2"]
