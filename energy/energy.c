@@ -17,7 +17,7 @@
 
 #define USUAL_PERIOD 0.025
 #define SHORTEST_PERIOD 0.005
-#define LONGEST_PERIOD 1.0
+#define LONGEST_PERIOD 2.0
 
 struct skf_energy {
     pthread_mutex_t lock; /* over all below */
@@ -64,31 +64,40 @@ static void read_sensor(skf_energy *energy, int index)
     skf_ledger_book(&energy->ledger, index, &outcome, raw, elapsed(energy));
 }
 
-/* As long as the budget needs, but never so long that a wrap could be missed. */
-static double period_of(const skf_sensor *sensor, double cpu_seconds, int sensors)
+/* The sampler's plan for one sensor. */
+typedef struct turn {
+    double due, last_cost;
+} turn;
+
+/* Reads a sensor, and sets its next turn as late as the budget needs, but never so late that a wrap could be
+ * missed. A quick one holds the lock, so all its time counts. One dear reading may be chance; two are not. */
+static void take_turn(skf_energy *energy, int index, double now, turn *plan)
 {
-    const double wanted = fmax(USUAL_PERIOD, cpu_seconds * sensors / SAMPLER_BUDGET);
-    return fmax(SHORTEST_PERIOD, fmin(wanted, skf_sensor_safe_period(sensor)));
+    const skf_sensor *sensor = &energy->ledger.meters.sensors[index];
+    const clockid_t clock = is_quick(sensor) ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID;
+    const double before = seconds_on(clock);
+    read_sensor(energy, index);
+    const double cost = seconds_on(clock) - before;
+
+    const double affordable = fmin(cost, plan->last_cost) * energy->ledger.meters.count / SAMPLER_BUDGET;
+    const double longest = fmin(LONGEST_PERIOD, skf_sensor_safe_period(sensor));
+    *plan = (turn){now + fmax(SHORTEST_PERIOD, fmin(fmax(USUAL_PERIOD, affordable), longest)), cost};
 }
 
 static void *sample(void *context)
 {
     skf_energy *energy = context;
-    const skf_meters *meters = &energy->ledger.meters;
-    double due[SKF_ENERGY_MAX_DOMAINS] = {0};
+    turn turns[SKF_ENERGY_MAX_DOMAINS] = {0};
 
     pthread_mutex_lock(&energy->lock);
     while (energy->running && energy->ledger.failure.code == SKF_OK) {
         const double now = elapsed(energy);
         double next = now + LONGEST_PERIOD;
-        for (int i = 0; i < meters->count; i++) {
-            if (due[i] <= now + SHORTEST_PERIOD) {
-                const double before = seconds_on(CLOCK_THREAD_CPUTIME_ID);
-                read_sensor(energy, i);
-                const double cost = seconds_on(CLOCK_THREAD_CPUTIME_ID) - before;
-                due[i] = now + period_of(&meters->sensors[i], cost, meters->count);
-            }
-            next = fmin(next, due[i]);
+        for (int i = 0; i < energy->ledger.meters.count; i++) {
+            /* Waking costs more than reading, so turns that are nearly due are taken along. */
+            if (turns[i].due < now + USUAL_PERIOD / 2)
+                take_turn(energy, i, now, &turns[i]);
+            next = fmin(next, turns[i].due);
         }
         const double until = energy->started_at + next;
         const struct timespec deadline = {(time_t)until, (long)((until - floor(until)) * 1e9)};

@@ -42,8 +42,6 @@ const char *skf_domain_kind_name(skf_domain_kind kind)
 
 double skf_sensor_safe_period(const skf_sensor *sensor)
 {
-    if (sensor->gives_power)
-        return POWER_GAP_SECONDS / 4;
     return sensor->range ? (double)sensor->range * sensor->unit / kinds[sensor->kind].most_watts : INFINITY;
 }
 

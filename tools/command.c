@@ -16,6 +16,7 @@ const command *const commands[] = {
 
 const char *const backend_names[] = {"auto", "cpu", "cuda", "opencl", NULL};
 const char *const inter_node_names[] = {"auto", "mpi", "ring", "nccl", NULL};
+static const char *const waiting_names[] = {"sleep", "spin", NULL};
 
 static skf_status parse_threads(const option *self UNUSED, char *const *values, void *field)
 {
@@ -35,6 +36,8 @@ const option shared_options[SHARED_OPTION_COUNT] = {
     {"energy", NULL, "measure the joules of each stage", parse_switch, FIELD(energy), NULL},
     {"report", "FILE", "write counts, times and memory as JSON", parse_text, FIELD(report), NULL},
     {"quiet", NULL, "print only warnings and errors", parse_switch, FIELD(quiet), NULL},
+    {"waiting", "HOW", "how a rank waits for others (default: sleep, which saves energy)", parse_choice,
+     FIELD(waiting), waiting_names},
 };
 
 void list_shared_options(const command *chosen, option *table)

@@ -16,7 +16,8 @@ enum {
     TAKES_ENERGY = 1 << 3,
     TAKES_REPORT = 1 << 4,
     TAKES_QUIET = 1 << 5,
-    SHARED_OPTION_COUNT = 6,
+    TAKES_WAITING = 1 << 6,
+    SHARED_OPTION_COUNT = 7,
 };
 
 typedef struct shared_settings {
@@ -26,6 +27,7 @@ typedef struct shared_settings {
     bool energy;
     const char *report;
     bool quiet;
+    skf_waiting waiting;
 } shared_settings;
 
 typedef struct session {

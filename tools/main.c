@@ -119,6 +119,7 @@ static skf_status run_in_team(const command *chosen, void *settings, MPI_Comm wo
     skf_team_options options;
     skf_team_options_init(&options);
     options.inter_node = run->shared.inter_node;
+    options.waiting = run->shared.waiting;
     SKF_TRY(skf_team_create(world, &options, &run->team));
     run->layout = skf_team_get_layout(run->team);
 

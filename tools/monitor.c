@@ -9,11 +9,21 @@
 /* Seconds between updates of the bar, and between lines in a log. */
 static const double bar_period = 0.1, line_period = 10;
 
-double monotonic_seconds(void)
+static double seconds_on(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+double monotonic_seconds(void)
+{
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+double cpu_seconds(void)
+{
+    return seconds_on(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 static void enter_stage(void *context, const char *stage)
@@ -74,6 +84,7 @@ skf_observer monitor_start(monitor *self, const char *const *stages, int rank, b
     *self = (monitor){
         .stages = stages,
         .started = monotonic_seconds(),
+        .cpu_at_start = cpu_seconds(),
         .shows_warnings = rank == 0,
         .shows_progress = rank == 0 && !quiet,
         .on_terminal = isatty(STDERR_FILENO),

@@ -17,6 +17,7 @@ typedef struct monitor {
     int stage_count;
     double seconds[MAX_STAGES]; /* this rank's, in each stage */
     double started, entered;    /* by monotonic_seconds() */
+    double cpu_at_start;
     gauge gauge;
 
     bool shows_warnings, shows_progress, on_terminal;
@@ -26,6 +27,9 @@ typedef struct monitor {
 } monitor;
 
 double monotonic_seconds(void);
+
+/* Used so far by all threads of this process, in user and kernel mode. */
+double cpu_seconds(void);
 
 /* Starts the clock, and gives the observer that feeds `self`. Only rank 0 prints. */
 skf_observer monitor_start(monitor *self, const char *const *stages, int rank, bool quiet);

@@ -9,6 +9,7 @@
 /* A run's cost over all ranks. */
 typedef struct totals {
     double seconds[1 + MAX_STAGES]; /* the slowest rank's: in all, then in each stage */
+    double cpu_seconds;
     int64_t peak_resident, between_nodes;
 } totals;
 
@@ -31,6 +32,8 @@ static skf_status gather_totals(session *run, int64_t bytes_between_nodes, total
     *all = (totals){.peak_resident = peak_resident_bytes(), .between_nodes = bytes_between_nodes};
     all->seconds[0] = monotonic_seconds() - run->monitor.started;
     memcpy(all->seconds + 1, run->monitor.seconds, sizeof run->monitor.seconds);
+    all->cpu_seconds = cpu_seconds() - run->monitor.cpu_at_start;
+    SKF_TRY(skf_allreduce(run->team, &all->cpu_seconds, &all->cpu_seconds, 1, SKF_DOUBLE, SKF_SUM));
     SKF_TRY(skf_allreduce(run->team, all->seconds, all->seconds, 1 + MAX_STAGES, SKF_DOUBLE, SKF_MAX));
     SKF_TRY(skf_allreduce(run->team, &all->peak_resident, &all->peak_resident, 1, SKF_INT64, SKF_MAX));
     return skf_allreduce(run->team, &all->between_nodes, &all->between_nodes, 1, SKF_INT64, SKF_SUM);
@@ -58,6 +61,7 @@ static json_t *build_report(const session *run, json_t *details, const totals *a
                                run->layout->ranks, "nodes", run->layout->nodes);
     json_object_update(report, details);
     json_object_set_new(report, "seconds", seconds);
+    json_object_set_new(report, "cpu_seconds", json_real(all->cpu_seconds));
     json_object_set_new(report, "bytes",
                         json_pack("{sI sI}", "peak_resident", (json_int_t)all->peak_resident, "between_nodes",
                                   (json_int_t)all->between_nodes));

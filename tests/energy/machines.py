@@ -196,6 +196,7 @@ def inside(build, root, machine):
     libraries = [str(path) for name in names if (path := build / "tests/energy" / name).exists()]
     variables = machine.environment | {
         "SKYFOLD_SYSFS": root,
+        "STANDIN_WRAP_SECONDS": WRAP_SECONDS,
         "STANDIN_BROKEN": root / "broken",
         "LD_PRELOAD": " ".join([*libraries, os.environ.get("LD_PRELOAD", "")]),
         "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",

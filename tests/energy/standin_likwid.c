@@ -6,9 +6,6 @@
 
 #include "standin.h"
 
-/* So small that a register wraps every half second at 100 W. */
-#define UNIT (50.0 / 0x1p32)
-
 const char *power_names[NUM_POWER_DOMAINS] = {"PKG", "PP0", "PP1", "DRAM", "PLATFORM"};
 static PowerInfo info;
 static double watts[NUM_POWER_DOMAINS]; /* of socket 0; socket 1 draws half */
@@ -56,7 +53,9 @@ PowerInfo_t get_powerInfo(void)
 
 double power_getEnergyUnit(int domain)
 {
-    return domain == DRAM ? UNIT / 4 : UNIT;
+    const char *seconds = getenv("STANDIN_WRAP_SECONDS"); /* at 100 W */
+    const double unit = 100 * strtod(seconds ? seconds : "1", NULL) / 0x1p32;
+    return domain == DRAM ? unit / 4 : unit;
 }
 
 int HPMaddThread(int cpu_id)
