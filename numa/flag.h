@@ -1,4 +1,4 @@
-/* A counter in shared memory that one rank raises and any may wait on. All atomics of the library are here.
+/* A counter in shared memory, raised by one rank at a time. All atomics of the protocol are here.
  */
 #ifndef NUMA_FLAG_H
 #define NUMA_FLAG_H
@@ -17,7 +17,8 @@ typedef struct skf_flag {
     atomic_uint sleepers;
 } skf_flag;
 
-/* Whoever then finds the flag at `value` sees all that the caller wrote before, and overtakes no read. */
+/* Raises the flag by one, to `value`. Whoever then finds it there sees all that the caller wrote before, and
+ * may overwrite all that it read. */
 void skf_flag_post(skf_flag *flag, uint32_t value);
 
 bool skf_flag_reached(const skf_flag *flag, uint32_t value);
@@ -25,7 +26,7 @@ bool skf_flag_reached(const skf_flag *flag, uint32_t value);
 /* Looks for about a microsecond. Returns whether the flag has reached `value`. */
 bool skf_flag_spin(const skf_flag *flag, uint32_t value);
 
-/* Sleeps until the next post, or for `ns`, unless the flag has reached `value`. */
+/* Sleeps until the flag reaches `value`, for at most `ns`. May wake early. */
 void skf_flag_sleep(skf_flag *flag, uint32_t value, int64_t ns);
 
 #endif

@@ -17,7 +17,8 @@ typedef struct skf_transfer {
 } skf_transfer;
 
 typedef struct skf_inter_node_method {
-    /* Collective in `siblings`, which outlives `state`. No transfer exceeds `piece_bytes`. `tickets` <= 32. */
+    /* Collective in `siblings`, which outlives `state`. No transfer exceeds `piece_bytes`. `tickets` <= 32.
+     */
     skf_status (*open)(MPI_Comm siblings, size_t piece_bytes, int tickets, void **state);
     void (*close)(void *state);
 

@@ -1,16 +1,47 @@
 reduce_sources = files(
+  'agenda.c',
+  'await.c',
+  'backing.c',
+  'collective.c',
+  'combine.c',
   'flag.c',
-  'patience.c',
+  'method_mpi.c',
+  'method_ring.c',
+  'network.c',
+  'pipeline.c',
   'placement.c',
-  'reduce.c',
+  'quota.c',
+  'reduction.c',
+  'ring.c',
+  'roll.c',
+  'schedule.c',
   'team.c',
   'topology.c',
   'window.c',
+  'zeros.c',
 )
+
+# The arithmetic, once for each vector width in bytes.
+combine_flags = {'16': []}
+if host_machine.cpu_family() == 'x86_64'
+  combine_flags += {'32': ['-mavx2'], '64': ['-mavx512f', '-mavx512dq']}
+endif
+combine_archives = []
+foreach width, flags : combine_flags
+  combine_archives += static_library('skyfold-combine-' + width, 'combine_vector.c',
+    c_args: ['-DWIDTH=' + width, '-DNAME=skf_combine_' + width, flags],
+    include_directories: public_include,
+    dependencies: mpi_dep.partial_dependency(compile_args: true, includes: true),
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  )
+endforeach
+
 reduce_deps = [mpi_dep, hwloc_dep, threads_dep]
 
 # The preload library and the tests link the archive.
 reduce_archive = static_library('skyfold-reduce-objects', reduce_sources,
+  link_whole: combine_archives,
   include_directories: public_include,
   dependencies: reduce_deps,
   gnu_symbol_visibility: 'hidden',

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "quota.h"
+
 enum {
     MOST_CPUS = 8192, /* the most that Linux can be built for */
     MASK_WORDS = MOST_CPUS / (8 * sizeof(unsigned long)),
@@ -31,28 +33,12 @@ static void mask_to_set(const cpu_mask *mask, hwloc_cpuset_t set)
             hwloc_bitmap_set_ith_ulong(set, word, mask->words[word]);
 }
 
-/* A container given 2 CPUs' worth of time still sees every core of its host. Returns 0 without a quota. */
-static int cpu_quota(void)
-{
-    char line[64] = "";
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file)
-        return 0;
-    char *rest = fgets(line, sizeof line, file);
-    fclose(file);
-    const long quota = rest ? strtol(line, &rest, 10) : 0;
-    const long period = quota > 0 ? strtol(rest, NULL, 10) : 0;
-    return period > 0 ? (int)((quota + period - 1) / period) : 0;
-}
-
 static void apply_quota(skf_share *share, int ranks)
 {
-    const int quota = cpu_quota();
-    if (quota == 0 || share->cores * ranks <= quota)
-        return;
-    share->crowded = share->crowded || quota < ranks;
-    if (share->cores > quota / ranks)
-        share->cores = quota < ranks ? 1 : quota / ranks;
+    const double each = skf_quota_cpus() / ranks;
+    share->crowded = share->crowded || each < 1;
+    if (share->cores > each + 0.5)
+        share->cores = each < 1 ? 1 : (int)(each + 0.5);
 }
 
 skf_placement *skf_placement_create(void)
@@ -108,8 +94,9 @@ skf_status skf_placement_divide(skf_placement *placement, MPI_Comm node_comm)
     for (int other = 0; ready && other < ranks; other++)
         ready = (sets[other] = hwloc_bitmap_alloc()) != NULL;
 
+    /* The preload library must not take this for one of the program's calls. */
     int all_ready = 0;
-    MPI_Allreduce(&ready, &all_ready, 1, MPI_INT, MPI_LAND, node_comm);
+    PMPI_Allreduce(&ready, &all_ready, 1, MPI_INT, MPI_LAND, node_comm);
     if (ready && all_ready) {
         MPI_Allgather(&placement->inherited, sizeof *masks, MPI_BYTE, masks, sizeof *masks, MPI_BYTE,
                       node_comm);

@@ -1,90 +1,183 @@
 #include "team.h"
 
-#include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "patience.h"
-#include "window.h"
-
-skf_status skf_from_mpi(int error, const char *call)
-{
-    if (error == MPI_SUCCESS)
-        return skf_ok();
-    char text[MPI_MAX_ERROR_STRING] = "";
-    int length = 0;
-    MPI_Error_string(error, text, &length);
-    return skf_fail(SKF_ERROR_SYSTEM, "%s failed: %.*s", call, (int)strcspn(text, "\n"), text);
-}
+enum {
+    SPIN_NS = 100000, /* about twice what it costs to fall asleep and be woken */
+    LEAST_PIPELINE_BYTES = 4096,
+};
 
 void skf_team_options_init(skf_team_options *options)
 {
     *options = (skf_team_options){.size = sizeof *options};
 }
 
-static skf_status join(skf_team *team, MPI_Comm comm)
+static skf_status take_options(skf_team_options *taken, const skf_team_options *given)
 {
+    skf_team_options_init(taken);
+    if (!given)
+        return skf_ok();
+    if (given->size < sizeof *given)
+        return skf_fail(SKF_ERROR_ARGUMENT, "the team's options were not set up by skf_team_options_init()");
+    if ((unsigned)given->inter_node > SKF_INTER_NODE_NCCL)
+        return skf_fail(SKF_ERROR_ARGUMENT, "%d is not an skf_inter_node", (int)given->inter_node);
+    if ((unsigned)given->waiting > SKF_WAITING_SPIN)
+        return skf_fail(SKF_ERROR_ARGUMENT, "%d is not an skf_waiting", (int)given->waiting);
+    if (given->pipeline_bytes != 0 && given->pipeline_bytes < LEAST_PIPELINE_BYTES)
+        return skf_fail(SKF_ERROR_ARGUMENT, "a pipeline of %zu bytes is too small; the least is %d",
+                        given->pipeline_bytes, LEAST_PIPELINE_BYTES);
+    *taken = *given;
+    return skf_ok();
+}
+
+static skf_status open_communicators(skf_team *team, MPI_Comm comm)
+{
+    int running = 0, ended = 0, is_inter = 0;
+    MPI_Initialized(&running);
+    MPI_Finalized(&ended);
+    if (!running || ended)
+        return skf_fail(SKF_ERROR_ARGUMENT,
+                        "MPI is not running; only a team of MPI_COMM_NULL can do without it");
+    MPI_Comm_test_inter(comm, &is_inter);
+    if (is_inter)
+        return skf_fail(SKF_ERROR_ARGUMENT, "a team cannot be made of an intercommunicator");
+
+    /* Unlike MPI_Comm_dup(), this does not run the callbacks of the caller's attributes. */
     skf_team_layout *layout = &team->layout;
-    SKF_TRY(skf_from_mpi(MPI_Comm_dup(comm, &team->comm), "MPI_Comm_dup"));
+    SKF_TRY(skf_from_mpi(MPI_Comm_split(comm, 0, 0, &team->comm), "MPI_Comm_split"));
+    SKF_TRY(skf_from_mpi(
+        MPI_Comm_split_type(team->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &team->node_comm),
+        "MPI_Comm_split_type"));
     MPI_Comm_rank(team->comm, &layout->rank);
-    MPI_Comm_split_type(team->comm, MPI_COMM_TYPE_SHARED, layout->rank, MPI_INFO_NULL, &team->node_comm);
+    MPI_Comm_size(team->comm, &layout->ranks);
     MPI_Comm_rank(team->node_comm, &layout->node_rank);
     MPI_Comm_size(team->node_comm, &layout->node_ranks);
-    int leader = layout->rank;
-    MPI_Bcast(&leader, 1, MPI_INT, 0, team->node_comm);
-    MPI_Allgather(&leader, 1, MPI_INT, team->node_of, 1, MPI_INT, team->comm);
-    layout->nodes = 0;
-    for (int rank = 0; rank < layout->ranks; rank++)
-        team->node_of[rank] =
-            team->node_of[rank] == rank ? layout->nodes++ : team->node_of[team->node_of[rank]];
-    layout->node = team->node_of[layout->rank];
-    skf_status status =
-        layout->node_ranks > 1 ? skf_placement_divide(team->placement, team->node_comm) : skf_ok();
-    team->spin_ns = skf_placement_share(team->placement)->crowded ? 0 : 100000;
-    SKF_TRY(skf_team_agree(team, status));
-    return skf_team_alloc_common(team, layout->node_ranks * sizeof(skf_flag), (void **)&team->barrier_flags);
+    return skf_ok();
 }
 
-skf_status skf_team_create(MPI_Comm comm, const skf_team_options *options, skf_team **created)
+static bool allocate_tables(skf_team *team)
 {
-    *created = NULL;
-    int ranks = 1;
-    if (comm != MPI_COMM_NULL)
-        MPI_Comm_size(comm, &ranks);
-    skf_team *team = calloc(1, sizeof *team);
-    if (!team)
-        return skf_fail(SKF_ERROR_MEMORY, "no memory for a team");
-    skf_team_options_init(&team->options);
-    if (options)
-        memcpy(&team->options, options, options->size < sizeof *options ? options->size : sizeof *options);
-    team->comm = team->node_comm = MPI_COMM_NULL;
-    team->node_of = calloc(ranks, sizeof(int));
+    team->node_of = calloc(team->layout.ranks, sizeof *team->node_of);
+    team->seat_of = calloc(team->layout.ranks, sizeof *team->seat_of);
+    team->ranges = calloc(team->layout.ranks, sizeof *team->ranges);
+    team->gathered = calloc(team->layout.node_ranks, sizeof *team->gathered);
+    team->seats = calloc(team->layout.node_ranks, sizeof *team->seats);
     team->placement = skf_placement_create();
-    team->layout = (skf_team_layout){.ranks = ranks, .nodes = 1, .node_ranks = 1, .node_of = team->node_of};
-    skf_status status =
-        team->node_of && team->placement ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "no memory for a team");
-    if (status.code == SKF_OK && comm != MPI_COMM_NULL)
-        status = join(team, comm);
-    if (status.code != SKF_OK) {
-        skf_team_destroy(team);
-        return status;
-    }
-    team->layout.cores = skf_placement_share(team->placement)->cores;
-    *created = team;
-    return status;
+    team->layout.node_of = team->node_of;
+    return team->node_of && team->seat_of && team->ranges && team->gathered && team->seats && team->placement;
 }
 
-void skf_team_destroy(skf_team *team)
+static skf_status number_nodes(skf_team *team)
 {
-    if (!team)
-        return;
+    skf_team_layout *layout = &team->layout;
+    int leader = layout->rank;
+    SKF_TRY(skf_broadcast_in(team, team->node_comm, &leader, sizeof leader, 0));
+    MPI_Request request;
+    SKF_TRY(skf_from_mpi(MPI_Iallgather(&leader, 1, MPI_INT, team->node_of, 1, MPI_INT, team->comm, &request),
+                         "MPI_Iallgather"));
+    SKF_TRY(skf_team_wait(team, 1, &request));
+    layout->nodes = 0;
+    for (int rank = 0; rank < layout->ranks; rank++) {
+        leader = team->node_of[rank];
+        team->node_of[rank] = leader == rank ? layout->nodes++ : team->node_of[leader];
+    }
+    layout->node = team->node_of[layout->rank];
+    return skf_ok();
+}
+
+static void poke_mpi(void *context)
+{
+    const skf_team *team = context;
+    int found = 0;
+    /* A tag that callers are unlikely to have waiting, since MPI does not progress when a probe matches. */
+    MPI_Iprobe(MPI_ANY_SOURCE, 32767, team->comm, &found, MPI_STATUS_IGNORE);
+}
+
+static skf_status join_ranks(skf_team *team)
+{
+    SKF_TRY(number_nodes(team));
+    const bool shares_node = team->layout.node_ranks > 1;
+    SKF_TRY(skf_team_agree(team,
+                           shares_node ? skf_placement_divide(team->placement, team->node_comm) : skf_ok()));
+
+    /* Where ranks outnumber cores, the one that we would spin for needs ours. */
+    team->waiter = (skf_waiter){.spin_ns = SPIN_NS, .poke = poke_mpi, .context = team};
+    if (team->options.waiting == SKF_WAITING_SPIN)
+        team->waiter.spin_ns = INT64_MAX;
+    else if (skf_placement_share(team->placement)->crowded)
+        team->waiter.spin_ns = 0;
+    return skf_team_build_ring(team);
+}
+
+static void dismantle(skf_team *team)
+{
+    skf_network_destroy(team->network);
+    skf_ring_destroy(team->ring);
     skf_window_free_all(team);
     if (team->node_comm != MPI_COMM_NULL)
         MPI_Comm_free(&team->node_comm);
     if (team->comm != MPI_COMM_NULL)
         MPI_Comm_free(&team->comm);
     skf_placement_destroy(team->placement);
+    free(team->seats);
+    free(team->gathered);
+    free(team->ranges);
+    free(team->seat_of);
     free(team->node_of);
+}
+
+static skf_status assemble(skf_team *team, MPI_Comm comm, const skf_team_options *options, bool has_memory)
+{
+    if (comm != MPI_COMM_NULL)
+        SKF_TRY(open_communicators(team, comm));
+    skf_status status = take_options(&team->options, options);
+    if (!allocate_tables(team) || !has_memory)
+        status = skf_fail(SKF_ERROR_MEMORY, "no memory for a team of %d ranks", team->layout.ranks);
+    SKF_TRY(skf_team_agree(team, status));
+    if (team->layout.ranks > 1)
+        SKF_TRY(join_ranks(team));
+    team->layout.cores = skf_placement_share(team->placement)->cores;
+    return status;
+}
+
+static skf_status create(MPI_Comm comm, const skf_team_options *options, bool leaves_alone,
+                         skf_team **created)
+{
+    /* A rank without memory for its team still needs one, to tell the others. */
+    skf_team stand_in;
+    skf_team *kept = malloc(sizeof *kept), *team = kept ? kept : &stand_in;
+    *team = (skf_team){.layout = {.ranks = 1, .nodes = 1, .node_ranks = 1},
+                       .comm = MPI_COMM_NULL,
+                       .node_comm = MPI_COMM_NULL,
+                       .waiter.spin_ns = SPIN_NS,
+                       .leaves_alone = leaves_alone};
+    const skf_status status = assemble(team, comm, options, kept != NULL);
+    if (status.code != SKF_OK) {
+        dismantle(team);
+        free(kept);
+        kept = NULL;
+    }
+    *created = kept;
+    return status;
+}
+
+skf_status skf_team_create(MPI_Comm comm, const skf_team_options *options, skf_team **team)
+{
+    return create(comm, options, false, team);
+}
+
+skf_status skf_team_create_leaving_alone(MPI_Comm comm, skf_team **team)
+{
+    return create(comm, NULL, true, team);
+}
+
+void skf_team_destroy(skf_team *team)
+{
+    if (!team)
+        return;
+    if (!team->leaves_alone)
+        skf_team_node_barrier(team);
+    dismantle(team);
     free(team);
 }
 
@@ -105,12 +198,12 @@ MPI_Comm skf_team_node_comm(const skf_team *team)
 
 skf_inter_node skf_team_inter_node(const skf_team *team)
 {
-    return team->options.inter_node == SKF_INTER_NODE_AUTO ? SKF_INTER_NODE_MPI : team->options.inter_node;
+    return team->options.inter_node == SKF_INTER_NODE_AUTO ? SKF_INTER_NODE_RING : team->options.inter_node;
 }
 
 int64_t skf_team_bytes_between_nodes(const skf_team *team)
 {
-    return team->bytes_between_nodes;
+    return team->network ? skf_network_bytes_sent(team->network) : 0;
 }
 
 void skf_team_bind_thread(const skf_team *team, int thread, int threads)
@@ -126,63 +219,4 @@ void skf_team_describe(const skf_team *team, char *text, size_t size)
     snprintf(text, size, "%d rank%s on %d node%s; this node has %s; this rank may use %d", layout->ranks,
              layout->ranks == 1 ? "" : "s", layout->nodes, layout->nodes == 1 ? "" : "s", machine,
              layout->cores);
-}
-
-skf_status skf_team_wait(skf_team *team, int count, MPI_Request *requests)
-{
-    skf_patience patience = {.spin_ns = team->spin_ns};
-    for (int at = 0; at < count;) {
-        int done = 0;
-        const int64_t before = skf_now_ns();
-        SKF_TRY(skf_from_mpi(MPI_Test(&requests[at], &done, MPI_STATUS_IGNORE), "MPI_Test"));
-        if (done || skf_now_ns() - before > 20000)
-            patience.since_ns = 0;
-        at += done;
-        const int64_t sleep = done ? 0 : skf_patience_next_sleep(&patience);
-        if (sleep > 0)
-            skf_sleep_ns(sleep);
-    }
-    return skf_ok();
-}
-
-skf_status skf_team_agree(skf_team *team, skf_status status)
-{
-    if (team->layout.ranks == 1)
-        return status;
-    int first = status.code == SKF_OK ? INT_MAX : team->layout.rank;
-    MPI_Request request;
-    MPI_Iallreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, team->comm, &request);
-    SKF_TRY(skf_team_wait(team, 1, &request));
-    if (first != INT_MAX)
-        SKF_TRY(skf_team_broadcast(team, &status, sizeof status, first));
-    return status;
-}
-
-skf_status skf_team_broadcast(skf_team *team, void *data, size_t bytes, int root)
-{
-    const size_t most = (size_t)1 << 30;
-    for (size_t done = 0; team->layout.ranks > 1 && done < bytes; done += most) {
-        MPI_Request request;
-        MPI_Ibcast((char *)data + done, (int)(bytes - done < most ? bytes - done : most), MPI_BYTE, root,
-                   team->comm, &request);
-        SKF_TRY(skf_team_wait(team, 1, &request));
-    }
-    return skf_ok();
-}
-
-void skf_team_node_barrier(skf_team *team)
-{
-    if (team->layout.node_ranks == 1)
-        return;
-    skf_flag_post(&team->barrier_flags[team->layout.node_rank], ++team->barriers);
-    skf_patience patience = {.spin_ns = team->spin_ns};
-    for (int rank = 0; rank < team->layout.node_ranks; rank++)
-        while (!skf_flag_spin(&team->barrier_flags[rank], team->barriers)) {
-            const int64_t sleep = skf_patience_next_sleep(&patience);
-            int found = 0;
-            if (sleep == 0)
-                continue;
-            skf_flag_sleep(&team->barrier_flags[rank], team->barriers, sleep);
-            MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, team->node_comm, &found, MPI_STATUS_IGNORE);
-        }
 }

@@ -1,76 +1,141 @@
-#include "window.h"
-
-#include <errno.h>
+/* Allocation in the shared window of a node. */
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/statvfs.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-struct skf_window {
-    skf_window *next;
-    char *base, *mine;
-    size_t bytes;
-    MPI_Win handle;
-};
+#include "backing.h"
+#include "quota.h"
 
-static void release(skf_window *window)
+#define MOST_BYTES ((size_t)1 << 47)        /* the address space */
+#define LEAST_HUGE_PART (2 * SKF_HUGE_PAGE) /* below it, rounding to huge pages would waste too much */
+
+typedef struct window {
+    skf_region region; /* first, so that the team's list of regions is the list of windows */
+    const skf_backing *backing;
+    skf_mapping mapping;
+    void *given;
+} window;
+
+/* In bytes: the whole window, and the part that this rank commits. */
+typedef struct division {
+    size_t total, begin, end;
+    bool huge;
+} division;
+
+static size_t granules(size_t bytes, size_t granule)
 {
-    if (window->handle != MPI_WIN_NULL)
-        MPI_Win_free(&window->handle);
-    else if (window->base)
-        munmap(window->base, window->bytes);
-    free(window);
+    return bytes == 0 ? 1 : (bytes + granule - 1) / granule;
+}
+
+/* The node's ranks all get the same status. */
+static skf_status divide(skf_team *team, size_t bytes, bool common, division *parts)
+{
+    const int ranks = team->layout.node_ranks, me = team->layout.node_rank;
+    SKF_TRY(skf_gather_in_node(team, (int64_t)(bytes < MOST_BYTES ? bytes : MOST_BYTES)));
+    const int64_t *asked = team->gathered;
+    size_t wanted = 0;
+    for (int rank = 0; rank < ranks; rank++) {
+        if (common && asked[rank] != asked[0])
+            return skf_fail(SKF_ERROR_ARGUMENT,
+                            "the ranks of a node ask for common arrays of %lld and %lld bytes",
+                            (long long)asked[0], (long long)asked[rank]);
+        wanted = (common ? 0 : wanted) + asked[rank];
+        if (wanted >= MOST_BYTES)
+            return skf_fail(SKF_ERROR_MEMORY, "cannot allocate 128 TiB or more on one node");
+    }
+
+    *parts = (division){.huge = wanted / ranks >= LEAST_HUGE_PART};
+    const size_t granule = parts->huge ? SKF_HUGE_PAGE : (size_t)sysconf(_SC_PAGESIZE);
+    const size_t all = granules(wanted, granule);
+    for (int rank = 0; rank < ranks; rank++) {
+        const size_t count =
+            common ? all * (rank + 1) / ranks - all * rank / ranks : granules(asked[rank], granule);
+        if (rank == me) {
+            parts->begin = parts->total;
+            parts->end = parts->total + count * granule;
+        }
+        parts->total += count * granule;
+    }
+    return skf_ok();
+}
+
+/* Beyond the first limit the kernel kills a process, and beyond the second it sends SIGXFSZ. */
+static skf_status check_room(size_t bytes)
+{
+    const double available = skf_quota_memory();
+    if ((double)bytes > available)
+        return skf_fail(SKF_ERROR_MEMORY,
+                        "a node needs %.1f MiB of shared memory, but has only %.1f MiB free", skf_mib(bytes),
+                        skf_mib((size_t)available));
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes + bytes / 16 > limit.rlim_cur)
+        return skf_fail(SKF_ERROR_MEMORY,
+                        "%.1f MiB of shared memory is over the limit on file size (ulimit -f)",
+                        skf_mib(bytes));
+    return skf_ok();
+}
+
+static skf_status try_backing(skf_team *team, const skf_backing *backing, const division *parts, window *made)
+{
+    skf_mapping mapping = {.bytes = parts->total};
+    SKF_TRY(backing->map(team, &mapping));
+    char *part = mapping.base + parts->begin;
+    skf_placement_bind_pages(team->placement, part, parts->end - parts->begin);
+    skf_status status = skf_ok();
+    if (!backing->commit(part, parts->end - parts->begin))
+        status = skf_fail(SKF_ERROR_MEMORY, "the system ran out while committing %.1f MiB of shared memory",
+                          skf_mib(parts->total));
+    status = skf_agree_in(team, team->node_comm, status);
+    if (status.code == SKF_OK)
+        *made = (window){.backing = backing, .mapping = mapping};
+    else
+        backing->unmap(&mapping);
+    return status;
+}
+
+/* The node's ranks all get the same status. MPI's is the failure to report, as a user can act on it. */
+static skf_status map_window(skf_team *team, const division *parts, window *made)
+{
+    if (team->layout.node_ranks == 1)
+        return try_backing(team, &skf_backing_private, parts, made);
+    SKF_TRY(skf_agree_in(team, team->node_comm, check_room(parts->total)));
+    const bool file_first = parts->huge || team->leaves_alone;
+    if (file_first) {
+        const skf_status status = try_backing(team, &skf_backing_file, parts, made);
+        if (status.code == SKF_OK || team->leaves_alone)
+            return status;
+    }
+    const skf_status status = try_backing(team, &skf_backing_mpi, parts, made);
+    if (status.code != SKF_OK && !file_first &&
+        try_backing(team, &skf_backing_file, parts, made).code == SKF_OK)
+        return skf_ok();
+    return status;
 }
 
 static skf_status allocate(skf_team *team, size_t bytes, bool common, void **memory)
 {
-    const skf_team_layout *layout = &team->layout;
-    const size_t page = sysconf(_SC_PAGESIZE);
-    const bool alone = layout->node_ranks == 1;
-    uint64_t part = ((common ? bytes / layout->node_ranks : bytes) / page + 1) * page, end = part,
-             total = part;
-    struct statvfs shm;
-    skf_window *window = calloc(1, sizeof *window);
-    skf_status status = window ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "no memory for a window");
     *memory = NULL;
-    if (!alone) {
-        MPI_Scan(&part, &end, 1, MPI_UINT64_T, MPI_SUM, team->node_comm);
-        MPI_Allreduce(&part, &total, 1, MPI_UINT64_T, MPI_SUM, team->node_comm);
-        if (statvfs("/dev/shm", &shm) == 0 && total + total / 16 > shm.f_bavail * shm.f_frsize)
-            status = skf_fail(SKF_ERROR_MEMORY, "/dev/shm has no room for %zu MiB", (size_t)(total >> 20));
-    }
+    skf_team_settle(team);
+    division parts = {0};
+    window made = {0};
+    skf_status status = divide(team, bytes, common, &parts);
+    if (status.code == SKF_OK)
+        status = map_window(team, &parts, &made);
+    window *kept = malloc(sizeof *kept);
+    if (status.code == SKF_OK && !kept)
+        status = skf_fail(SKF_ERROR_MEMORY, "no memory to keep track of a shared window");
+
     status = skf_team_agree(team, status);
-    if (status.code != SKF_OK || !window) {
-        free(window);
+    if (status.code != SKF_OK || !kept) {
+        if (made.backing)
+            made.backing->unmap(&made.mapping);
+        free(kept);
         return status;
     }
-    *window = (skf_window){.next = team->windows, .bytes = total, .handle = MPI_WIN_NULL};
-    if (alone) {
-        void *base = mmap(NULL, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (base == MAP_FAILED) {
-            status = skf_fail(SKF_ERROR_MEMORY, "cannot allocate %zu MiB", (size_t)(total >> 20));
-        } else {
-            madvise(base, total, MADV_HUGEPAGE);
-            window->base = base;
-        }
-    } else {
-        MPI_Aint size = 0;
-        int unit = 0;
-        MPI_Win_allocate_shared(layout->node_rank ? 0 : total + page, 1, MPI_INFO_NULL, team->node_comm,
-                                &window->base, &window->handle);
-        MPI_Win_shared_query(window->handle, 0, &size, &unit, &window->base);
-        window->base += -(uintptr_t)window->base % page;
-        skf_placement_bind_pages(team->placement, window->base + end - part, part);
-        if (madvise(window->base + end - part, part, MADV_POPULATE_WRITE) != 0 && errno != EINVAL)
-            status = skf_fail(SKF_ERROR_MEMORY, "/dev/shm has no room for %zu MiB", (size_t)(total >> 20));
-    }
-    status = skf_team_agree(team, status);
-    if (status.code != SKF_OK) {
-        release(window);
-        return status;
-    }
-    *memory = window->mine = window->base + (common ? 0 : end - part);
-    team->windows = window;
+    *kept = made;
+    kept->region = (skf_region){team->regions, ++team->windows_made, made.mapping.base, parts.total};
+    kept->given = *memory = made.mapping.base + (common ? 0 : parts.begin);
+    team->regions = &kept->region;
     return status;
 }
 
@@ -84,20 +149,29 @@ skf_status skf_team_alloc_common(skf_team *team, size_t bytes, void **memory)
     return allocate(team, bytes, true, memory);
 }
 
+static void release(skf_region **link)
+{
+    window *gone = (window *)*link;
+    *link = gone->region.next;
+    gone->backing->unmap(&gone->mapping);
+    free(gone);
+}
+
 void skf_team_free(skf_team *team, void *memory)
 {
-    for (skf_window **link = &team->windows; memory && *link; link = &(*link)->next) {
-        skf_window *window = *link;
-        if (window->mine == memory) {
-            *link = window->next;
-            release(window);
-            return;
-        }
-    }
+    if (!memory)
+        return;
+    /* The barrier waits asleep, where MPI_Win_free() would spin. */
+    skf_team_node_barrier(team);
+    skf_region **link = &team->regions;
+    while (*link && ((window *)*link)->given != memory)
+        link = &(*link)->next;
+    if (*link)
+        release(link);
 }
 
 void skf_window_free_all(skf_team *team)
 {
-    while (team->windows)
-        skf_team_free(team, team->windows->mine);
+    while (team->regions)
+        release(&team->regions);
 }

@@ -1,4 +1,5 @@
-/* libskyfold-reduce: teams of MPI ranks, memory shared inside a node, and reductions through it. */
+/* libskyfold-reduce: teams of MPI ranks, memory shared inside a node, and reductions through it.
+ * One thread at a time may use a team; different teams are independent. */
 #ifndef SKYFOLD_REDUCE_H
 #define SKYFOLD_REDUCE_H
 
@@ -45,6 +46,7 @@ typedef struct skf_team_options {
     size_t size; /* set by skf_team_options_init() */
     skf_inter_node inter_node;
     skf_waiting waiting;
+    size_t pipeline_bytes; /* most shared memory per rank for pieces in flight; 0 picks it, else >= 4096 */
 } skf_team_options;
 
 /* Where the calling rank stands. Nodes are numbered by their lowest rank, and a node's ranks in order. */
@@ -73,7 +75,7 @@ SKF_API MPI_Comm skf_team_node_comm(const skf_team *team);
 /* Writes one line on the ranks, the nodes and this node's hardware, cut to `size` bytes with its NUL. */
 SKF_API void skf_team_describe(const skf_team *team, char *text, size_t size);
 
-/* The method in use between nodes; never SKF_INTER_NODE_AUTO. */
+/* The method in use between nodes; never SKF_INTER_NODE_AUTO, which takes the ring for large arrays. */
 SKF_API skf_inter_node skf_team_inter_node(const skf_team *team);
 
 /* Bytes that this rank's reductions have handed to the network so far. */
@@ -108,8 +110,10 @@ SKF_API skf_status skf_team_alloc_common(skf_team *team, size_t bytes, void **me
 SKF_API void skf_team_free(skf_team *team, void *memory);
 
 /* Combines `count` elements from every rank of the team into `result` on `root`.
- * Collective. `data` may lie in memory from skf_team_alloc(), which saves a copy, and `result` may be `data`.
- * The order of additions is fixed, so equal inputs give equal bits. */
+ * Collective. `data` and `result` may lie in memory from skf_team_alloc(), which saves a copy. `result` may
+ * be `data`, but must not otherwise overlap it. Neither need be aligned. Integer sums wrap, and a NaN is the
+ * minimum and the maximum. The order of additions is fixed, so equal inputs give equal bits.
+ * If any rank's arguments are wrong or differ from the others', all ranks fail and no buffer is touched. */
 SKF_API skf_status skf_reduce(skf_team *team, const void *data, void *result, int64_t count, skf_type type,
                               skf_op op, int root);
 
@@ -117,8 +121,26 @@ SKF_API skf_status skf_reduce(skf_team *team, const void *data, void *result, in
 SKF_API skf_status skf_allreduce(skf_team *team, const void *data, void *result, int64_t count, skf_type type,
                                  skf_op op);
 
-/* As skf_reduce(), but rank r gets the next counts[r] elements of the result. Counts may be 0. */
+/* As skf_reduce(), but rank r gets the next counts[r] elements of the result. Counts may be 0.
+ * Where `result` is `data`, what follows the result there is left undefined. */
 SKF_API skf_status skf_reduce_scatter(skf_team *team, const void *data, void *result, const int64_t *counts,
                                       skf_type type, skf_op op);
+
+/* The same in two phases. These return without waiting for other ranks, and the buffers are the library's
+ * until skf_reduce_wait(); `counts` is not. A team has one reduction in flight, which any other collective
+ * call first finishes. They fail only to report an earlier reduction that nobody waited for. */
+SKF_API skf_status skf_reduce_start(skf_team *team, const void *data, void *result, int64_t count,
+                                    skf_type type, skf_op op, int root);
+SKF_API skf_status skf_allreduce_start(skf_team *team, const void *data, void *result, int64_t count,
+                                       skf_type type, skf_op op);
+SKF_API skf_status skf_reduce_scatter_start(skf_team *team, const void *data, void *result,
+                                            const int64_t *counts, skf_type type, skf_op op);
+
+/* Does what of this rank's share can be done without waiting, and returns whether that was all of it.
+ * Ranks work only inside this call and the next, so none may block elsewhere on a rank that waits here. */
+SKF_API bool skf_reduce_test(skf_team *team);
+
+/* Finishes the started reduction, if there is one, and returns its status. */
+SKF_API skf_status skf_reduce_wait(skf_team *team);
 
 #endif

@@ -1,0 +1,173 @@
+/* The arithmetic on vectors of WIDTH bytes, as the function NAME. The build sets both. */
+#include "combine.h"
+
+#include <string.h>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+/* Inlining makes constants of the type, the operation and the number of operands in each loop. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
+typedef uint32_t vector __attribute__((vector_size(WIDTH)));
+typedef uint64_t u64s __attribute__((vector_size(WIDTH)));
+typedef int32_t i32s __attribute__((vector_size(WIDTH)));
+typedef int64_t i64s __attribute__((vector_size(WIDTH)));
+typedef float f32s __attribute__((vector_size(WIDTH)));
+typedef double f64s __attribute__((vector_size(WIDTH)));
+
+enum {
+    CACHE_LINE = 64,
+    VECTORS = CACHE_LINE / WIDTH,
+    PREFETCH_BYTES = 2048, /* hardware prefetchers stop at the end of each 4 KiB page */
+};
+
+SPECIALISED vector sum(vector a, vector b, skf_type type)
+{
+    switch (type) {
+    case SKF_FLOAT:
+        return (vector)((f32s)a + (f32s)b);
+    case SKF_DOUBLE:
+        return (vector)((f64s)a + (f64s)b);
+    case SKF_INT32:
+    case SKF_UINT32:
+        return a + b;
+    default:
+        return (vector)((u64s)a + (u64s)b);
+    }
+}
+
+SPECIALISED vector where_less(vector a, vector b, skf_type type)
+{
+    switch (type) {
+    case SKF_FLOAT:
+        return (vector)((f32s)a < (f32s)b);
+    case SKF_DOUBLE:
+        return (vector)((f64s)a < (f64s)b);
+    case SKF_INT32:
+        return (vector)((i32s)a < (i32s)b);
+    case SKF_UINT32:
+        return (vector)(a < b);
+    case SKF_INT64:
+        return (vector)((i64s)a < (i64s)b);
+    default:
+        return (vector)((u64s)a < (u64s)b);
+    }
+}
+
+SPECIALISED vector where_nan(vector a, skf_type type)
+{
+    const vector same = a;
+    if (type == SKF_FLOAT)
+        return (vector)((f32s)a != (f32s)same);
+    return type == SKF_DOUBLE ? (vector)((f64s)a != (f64s)same) : (vector){0};
+}
+
+SPECIALISED vector merge(vector a, vector b, skf_type type, skf_op op)
+{
+    if (op == SKF_SUM)
+        return sum(a, b, type);
+    const vector wins =
+        (op == SKF_MIN ? where_less(b, a, type) : where_less(a, b, type)) | where_nan(b, type);
+    return (b & wins) | (a & ~wins);
+}
+
+SPECIALISED vector load(const char *from)
+{
+    vector value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+SPECIALISED void store(char *to, vector value, bool stream)
+{
+#ifdef __x86_64__
+    if (stream) {
+#if WIDTH == 64
+        _mm512_stream_si512((void *)to, (__m512i)value);
+#elif WIDTH == 32
+        _mm256_stream_si256((void *)to, (__m256i)value);
+#else
+        _mm_stream_si128((void *)to, (__m128i)value);
+#endif
+        return;
+    }
+#endif
+    (void)stream;
+    memcpy(to, &value, sizeof value);
+}
+
+/* Streaming stores are the only ones on x86 that a later store, such as a flag's, may overtake. */
+static void finish_streaming(void)
+{
+#ifdef __x86_64__
+    _mm_sfence();
+#endif
+}
+
+SPECIALISED void combine_lines(const skf_combination *shared, size_t begin, size_t end, skf_type type,
+                               skf_op op, int operands)
+{
+    const skf_combination work = *shared; /* a copy that the stores cannot alias stays in registers */
+    for (size_t at = begin; at < end; at += CACHE_LINE) {
+        const size_t ahead = at + PREFETCH_BYTES < end ? at + PREFETCH_BYTES : at;
+        vector total[VECTORS];
+        __builtin_prefetch(work.in[0] + ahead, 0, 2);
+        for (int part = 0; part < VECTORS; part++)
+            total[part] = load(work.in[0] + at + part * WIDTH);
+        for (int operand = 1; operand < operands; operand++) {
+            __builtin_prefetch(work.in[operand] + ahead, 0, 2);
+            for (int part = 0; part < VECTORS; part++)
+                total[part] = merge(total[part], load(work.in[operand] + at + part * WIDTH), type, op);
+        }
+        for (int part = 0; part < VECTORS; part++)
+            store(work.out + at + part * WIDTH, total[part], work.stream);
+    }
+}
+
+SPECIALISED void combine_type(const skf_combination *work, size_t begin, size_t end, skf_type type)
+{
+    if (work->op == SKF_MIN)
+        combine_lines(work, begin, end, type, SKF_MIN, work->operands);
+    else if (work->op == SKF_MAX)
+        combine_lines(work, begin, end, type, SKF_MAX, work->operands);
+    else if (work->operands == 2)
+        combine_lines(work, begin, end, type, SKF_SUM, 2);
+    else
+        combine_lines(work, begin, end, type, SKF_SUM, work->operands);
+}
+
+static void combine_middle(const skf_combination *work, size_t begin, size_t end)
+{
+    if (work->operands == 1)
+        combine_lines(work, begin, end, SKF_UINT32, SKF_SUM, 1);
+    else if (work->type == SKF_FLOAT)
+        combine_type(work, begin, end, SKF_FLOAT);
+    else if (work->type == SKF_DOUBLE)
+        combine_type(work, begin, end, SKF_DOUBLE);
+    else if (work->type == SKF_INT32)
+        combine_type(work, begin, end, SKF_INT32);
+    else if (work->type == SKF_UINT32)
+        combine_type(work, begin, end, SKF_UINT32);
+    else if (work->type == SKF_INT64)
+        combine_type(work, begin, end, SKF_INT64);
+    else
+        combine_type(work, begin, end, SKF_UINT64);
+}
+
+void NAME(const skf_combination *work)
+{
+    skf_combination lines = *work;
+    size_t begin = -(uintptr_t)work->out % CACHE_LINE;
+    if (begin > work->bytes || begin % skf_type_size(work->type) != 0) {
+        begin = 0;
+        lines.stream = false;
+    }
+    const size_t end = work->bytes - (work->bytes - begin) % CACHE_LINE;
+    skf_combine_part(work, 0, begin);
+    combine_middle(&lines, begin, end);
+    skf_combine_part(work, end, work->bytes);
+    if (lines.stream)
+        finish_streaming();
+}
