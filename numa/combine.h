@@ -2,7 +2,11 @@
 #ifndef NUMA_COMBINE_H
 #define NUMA_COMBINE_H
 
-#include <skyfold/reduce.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <skyfold/reduce_types.h>
 
 /* About as many streams as a core's prefetcher follows. */
 #define SKF_MOST_OPERANDS 8

@@ -31,7 +31,6 @@ foreach width, flags : combine_flags
   combine_archives += static_library('skyfold-combine-' + width, 'combine_vector.c',
     c_args: ['-DWIDTH=' + width, '-DNAME=skf_combine_' + width, flags],
     include_directories: public_include,
-    dependencies: mpi_dep.partial_dependency(compile_args: true, includes: true),
     gnu_symbol_visibility: 'hidden',
     pic: true,
   )
@@ -65,8 +64,8 @@ reduce_dep = declare_dependency(
   dependencies: mpi_dep,
 )
 
-# MPI comes from the caller's mpicc, since MPI libraries do not agree on a pkg-config name.
 pkgconfig.generate(libskyfold_reduce,
   name: 'skyfold-reduce',
   description: 'Reductions through shared memory for MPI programs',
+  libraries: mpi_dep,
 )

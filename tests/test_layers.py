@@ -45,7 +45,7 @@ RULES = {
     "public headers stand alone": ("include/", only("include/")),
     "tools see public headers only": ("tools/", only("tools/", "include/")),
     "python sees public headers only": ("src/python/", only("src/python/", "include/")),
-    "numa never sees src": ("numa/", only("numa/", "include/skyfold/reduce.h", STATUS)),
+    "numa never sees src": ("numa/", only("numa/", "include/skyfold/reduce", STATUS)),
     "energy never sees src or numa": ("energy/", only("energy/", "include/skyfold/energy", STATUS)),
     "energy needs neither MPI nor hwloc": ("energy/", r"<(mpi|hwloc)\b"),
     "libraries never see tools": ("(src|gpu)/", "tools/"),
@@ -53,7 +53,7 @@ RULES = {
     "solar never sees imager": ("src/solar/", r"src/imager/|include/skyfold/image\.h"),
     "base sees no other folder of src": ("src/base/", "src/(?!base/)"),
     "kernels know nothing of MPI or files": (
-        r"(src/grid|numa|gpu)/.*kernel",
+        r"(src/grid|gpu)/.*kernel|numa/combine",
         r"<(mpi\.h|fitsio|png|casacore)",
     ),
     "casacore stays in the readers": ("(?!src/vis/)", "<casacore/"),

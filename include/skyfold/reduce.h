@@ -7,26 +7,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <skyfold/reduce_types.h>
 #include <skyfold/status.h>
 
 typedef struct skf_team skf_team;
-
-typedef enum skf_type {
-    SKF_FLOAT,
-    SKF_DOUBLE,
-    SKF_INT32,
-    SKF_UINT32,
-    SKF_INT64,
-    SKF_UINT64,
-    SKF_COMPLEX_FLOAT,
-    SKF_COMPLEX_DOUBLE,
-} skf_type;
-
-typedef enum skf_op {
-    SKF_SUM,
-    SKF_MIN,
-    SKF_MAX,
-} skf_op;
 
 /* What follows the ring inside each node. */
 typedef enum skf_inter_node {
