@@ -69,3 +69,5 @@ pkgconfig.generate(libskyfold_reduce,
   description: 'Reductions through shared memory for MPI programs',
   libraries: mpi_dep,
 )
+
+subdir('pmpi')

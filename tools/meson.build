@@ -8,6 +8,8 @@ command_deps = [skyfold_dep, jansson_dep, m_dep, threads_dep]
 # Solar imaging
 
 # The reduce library
+command_sources += files('bench_reduce.c', 'bench_reduce_report.c', 'bench_reduce_timing.c', 'bench_reduce_variants.c')
+command_deps += dependency('dl')
 
 # Energy
 command_sources += files(

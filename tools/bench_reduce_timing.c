@@ -1,0 +1,198 @@
+/* The measurements of skyfold bench reduce. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "bench_reduce.h"
+
+enum {
+    RUN = 256, /* elements that are zero or not together */
+    LEAST_CALLS = 5,
+    MOST_CALLS = 2000,
+    HUGE_PAGE = 2 << 20,
+    BANDWIDTH_BYTES = 512 << 20, /* copied by each node */
+};
+
+typedef struct samples {
+    double seconds[MOST_CALLS];
+    double cpu_seconds;
+} samples;
+
+float *allocate_floats(int64_t count)
+{
+    const size_t bytes = (count * sizeof(float) / HUGE_PAGE + 1) * HUGE_PAGE;
+    float *memory = aligned_alloc(HUGE_PAGE, bytes);
+    if (memory)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+}
+
+/* Every rank's input is a ramp on this level, plus a number of its own. It is 0 for a run of zeros. All are
+ * small whole numbers, so that sums are exact, and they change with each call, so that a stale one shows. */
+static int level_of(int64_t run, int call, double zeros)
+{
+    const uint64_t hash = (uint64_t)(run + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    return (double)(hash >> 40) < zeros * 0x1p24 ? 0 : 1 + (int)((hash >> 20 ^ call) % 32);
+}
+
+static void fill(const reduce_bench *bench, float *data, int64_t count, int call)
+{
+    for (int64_t first = 0; first < count; first += RUN) {
+        const int level = level_of(first / RUN, call, bench->settings->zeros);
+        const int base = level ? level + bench->run->layout->rank % 2 : 0, mask = level ? 63 : 0;
+        const int length = count - first < RUN ? (int)(count - first) : RUN;
+        for (int at = 0; at < length; at++)
+            data[first + at] = (float)(base + (at & mask));
+    }
+}
+
+static bool is_right(const reduce_bench *bench, const float *result, const reduce_task *task, int call)
+{
+    const int ranks = bench->run->layout->ranks;
+    int wrong = 0;
+    for (int64_t done = 0; done < task->own;) {
+        const int64_t first = task->first + done;
+        const int level = level_of(first / RUN, call, bench->settings->zeros), skip = (int)(first % RUN);
+        const int base = level ? level * ranks + ranks / 2 : 0, mask = level ? 63 : 0;
+        const int length = task->own - done < RUN - skip ? (int)(task->own - done) : RUN - skip;
+        for (int at = 0; at < length; at++)
+            wrong |= result[done + at] != (float)base + (float)((skip + at) & mask) * (float)ranks;
+        done += length;
+    }
+    return !wrong;
+}
+
+static double cpu_seconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
+}
+
+static void arrive_late(double seconds)
+{
+    const struct timespec span = {(time_t)seconds, (long)(1e9 * (seconds - floor(seconds)))};
+    nanosleep(&span, NULL);
+}
+
+/* Ranks gather asleep, and then leave a spinning barrier together. */
+static skf_status line_up(session *run, skf_status status)
+{
+    SKF_TRY(skf_team_agree(run->team, status));
+    MPI_Barrier(skf_team_comm(run->team));
+    return status;
+}
+
+static skf_status time_call(reduce_bench *bench, contender *self, const reduce_task *task, int call,
+                            double *seconds, double *cpu)
+{
+    const reduce_variant *variant = self->variant;
+    const skf_team_layout *layout = bench->run->layout;
+    fill(bench, self->data, task->count, call);
+    SKF_TRY(line_up(bench->run, variant->before ? variant->before(self, task) : skf_ok()));
+
+    const double cpu_before = cpu_seconds();
+    MPI_Barrier(skf_team_comm(bench->run->team));
+    const double before = monotonic_seconds();
+    if (bench->settings->late_ms > 0 && layout->rank == layout->ranks - 1)
+        arrive_late(bench->settings->late_ms / 1000);
+    skf_status status = variant->call(self, task);
+    *seconds = monotonic_seconds() - before;
+    *cpu += cpu_seconds() - cpu_before;
+
+    if (status.code == SKF_OK && variant->after)
+        status = variant->after(self, task);
+    if (status.code == SKF_OK && !is_right(bench, self->result, task, call))
+        status = skf_fail(SKF_ERROR_SYSTEM, "the variant '%s' gave rank %d a wrong sum of %" PRId64 " floats",
+                          variant->name, layout->rank, task->count);
+    return skf_team_agree(bench->run->team, status);
+}
+
+/* Each pass starts with another variant, so that none always finds the caches as the same one left them. */
+static skf_status time_passes(reduce_bench *bench, const reduce_task *task, int passes, samples *taken)
+{
+    for (int at = 0; at < bench->count; at++)
+        taken[at].cpu_seconds = 0;
+    for (int pass = 0; pass < passes; pass++) {
+        for (int step = 0; step < bench->count; step++) {
+            const int at = (pass + step) % bench->count;
+            SKF_TRY(time_call(bench, &bench->contenders[at], task, 1 + pass * bench->count + step,
+                              &taken[at].seconds[pass], &taken[at].cpu_seconds));
+        }
+    }
+    return skf_ok();
+}
+
+static int ascending(const void *a, const void *b)
+{
+    const double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static skf_status summarise(skf_team *team, samples *taken, int calls, reduce_timing *timing)
+{
+    double *seconds = taken->seconds, cpu = taken->cpu_seconds;
+    SKF_TRY(skf_allreduce(team, seconds, seconds, calls, SKF_DOUBLE, SKF_MAX));
+    SKF_TRY(skf_allreduce(team, &cpu, &cpu, 1, SKF_DOUBLE, SKF_SUM));
+    qsort(seconds, calls, sizeof *seconds, ascending);
+    *timing = (reduce_timing){.calls = calls,
+                              .median = (seconds[(calls - 1) / 2] + seconds[calls / 2]) / 2,
+                              .lower_quartile = seconds[calls / 4],
+                              .upper_quartile = seconds[calls - 1 - calls / 4],
+                              .least = seconds[0],
+                              .cpu_seconds = cpu / calls,
+                              .first_rank_cpu_seconds = taken->cpu_seconds / calls};
+    return skf_ok();
+}
+
+/* A pass to warm up tells how many more fit the time allowed. */
+static skf_status take_samples(reduce_bench *bench, const reduce_task *task, samples *taken, int *calls)
+{
+    const double before = monotonic_seconds();
+    SKF_TRY(time_passes(bench, task, 1, taken));
+    const double fitting = bench->settings->seconds / (monotonic_seconds() - before);
+    *calls = (int)fmin(fmax(fitting, LEAST_CALLS), MOST_CALLS);
+    SKF_TRY(skf_team_broadcast(bench->run->team, calls, sizeof *calls, 0));
+    return time_passes(bench, task, *calls, taken);
+}
+
+skf_status time_contenders(reduce_bench *bench, const reduce_task *task, reduce_timing *timings)
+{
+    samples taken[MOST_REDUCE_VARIANTS];
+    int calls = 0;
+    SKF_TRY(take_samples(bench, task, taken, &calls));
+    for (int at = 0; at < bench->count; at++)
+        SKF_TRY(summarise(bench->run->team, &taken[at], calls, &timings[at]));
+    return skf_ok();
+}
+
+static skf_status time_copies(session *run, float *memory, int64_t count, double *seconds)
+{
+    memset(memory, 1, 2 * count * sizeof *memory);
+    for (int pass = 0; pass < 3; pass++) {
+        SKF_TRY(line_up(run, skf_ok()));
+        const double before = monotonic_seconds();
+        memcpy(memory + count, memory, count * sizeof *memory);
+        double taken = monotonic_seconds() - before;
+        SKF_TRY(skf_allreduce(run->team, &taken, &taken, 1, SKF_DOUBLE, SKF_MAX));
+        *seconds = fmin(*seconds, taken);
+    }
+    return skf_ok();
+}
+
+skf_status measure_bandwidth(session *run, double *bandwidth)
+{
+    const int64_t count = BANDWIDTH_BYTES / sizeof(float) / run->layout->node_ranks;
+    float *memory = allocate_floats(2 * count);
+    double seconds = INFINITY;
+    skf_status status = skf_team_agree(
+        run->team, memory ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "out of memory to measure its bandwidth"));
+    if (status.code == SKF_OK && memory)
+        status = time_copies(run, memory, count, &seconds);
+    free(memory);
+    *bandwidth = 2.0 * BANDWIDTH_BYTES / seconds;
+    return status;
+}
