@@ -201,16 +201,15 @@ const command bench_reduce_command = {
     .description =
         "Sums floats with the MPI library's own call and with the ring, in turn, rewriting the inputs before "
         "each call and checking each result. The variant 'window' has its arrays in the shared window, "
-        "'private' has them in ordinary memory, 'preload' calls MPI through libskyfold-pmpi.so where that is "
-        "preloaded, and 'spinning' is 'window' with waits that never sleep. A call lasts until the last rank "
-        "is "
-        "done. The spread is the interquartile range over the median, and CPU seconds are those of all ranks "
-        "for one call.",
+        "'private' has them in ordinary memory, and 'preload' calls MPI through libskyfold-pmpi.so where "
+        "that is preloaded. On request, 'window-spinning' never sleeps, and 'mpi-sleeping' sleeps on MPI's "
+        "non-blocking call. A call lasts until the last rank is done. The spread is the interquartile range "
+        "over the median, and CPU seconds are those of all ranks for one call.",
     .examples =
         (const example[]){
             {"All sizes, on two ranks", "mpirun -n 2 skyfold bench reduce --json reduce.json"},
             {"What a late rank costs the others in CPU time",
-             "mpirun -n 2 skyfold bench reduce --sizes 1M --late 100 --variants window,spinning"},
+             "mpirun -n 2 skyfold bench reduce --sizes 1M --late 100 --variants window,window-spinning"},
             {"Sparse data between nodes", "srun -N 4 skyfold bench reduce --sizes 1M,32M --zeros 0.9"},
             {0},
         },
@@ -218,7 +217,7 @@ const command bench_reduce_command = {
         (const option[]){
             {"sizes", "LIST", "bytes on each rank, such as 1M,32M (default: 8 to 512M, as memory allows)",
              parse_sizes, FIELD(sizes), NULL},
-            {"variants", "LIST", "those to run beside 'mpi' (default: all that can run, but for 'spinning')",
+            {"variants", "LIST", "those to run beside 'mpi' (default: the usual ones that can run)",
              parse_variants, FIELD(variants), NULL},
             {"collective", "NAME", "reduce (default), allreduce or reduce-scatter", parse_choice,
              FIELD(collective), collective_names},

@@ -7,7 +7,7 @@
 #include "command.h"
 
 enum {
-    MOST_REDUCE_VARIANTS = 8,
+    MOST_REDUCE_VARIANTS = 12,
     MOST_REDUCE_SIZES = 64,
 };
 
@@ -68,6 +68,7 @@ typedef struct reduce_bench {
     const reduce_settings *settings;
     contender contenders[MOST_REDUCE_VARIANTS];
     int count;
+    int calls;        /* so far; each has other inputs */
     double bandwidth; /* bytes that a node reads and writes in a second; 0 if unknown */
 } reduce_bench;
 

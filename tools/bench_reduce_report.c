@@ -25,7 +25,7 @@ json_t *begin_reduce_report(const reduce_bench *bench)
         say(run, "one rank only copies; start this under mpirun");
     if (bench->bandwidth > 0)
         say(run, "memory bandwidth, by copying: %.1f GB/s", bench->bandwidth / 1e9);
-    say(run, "\n%9s  %-9s %6s %12s %7s %9s %10s %12s", "size", "variant", "calls", "median us", "spread",
+    say(run, "\n%9s  %-15s %6s %12s %7s %9s %10s %12s", "size", "variant", "calls", "median us", "spread",
         "speed-up", "bandwidth", "CPU seconds");
     return json_pack("{si ss ss si si so ss ss sf sf so s[]}", "schema", 1, "version", SKF_VERSION,
                      "collective", collective_names[settings->collective], "ranks", run->layout->ranks,
@@ -66,7 +66,7 @@ void report_reduce_size(const reduce_bench *bench, int64_t bytes, const reduce_t
             format_bytes(bytes, size, sizeof size);
         if (share > 0)
             snprintf(percent, sizeof percent, "%.0f%%", 100 * share);
-        say(bench->run, "%9s  %-9s %6d %12.2f %6.0f%% %9.2f %10s %12.6f", size, name, timing->calls,
+        say(bench->run, "%9s  %-15s %6d %12.2f %6.0f%% %9.2f %10s %12.6f", size, name, timing->calls,
             1e6 * timing->median, 100 * spread, speed_up, percent, timing->cpu_seconds);
         json_array_append_new(
             json_object_get(report, "results"),

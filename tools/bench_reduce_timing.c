@@ -65,13 +65,6 @@ static bool is_right(const reduce_bench *bench, const float *result, const reduc
     return !wrong;
 }
 
-static double cpu_seconds(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
-}
-
 static void arrive_late(double seconds)
 {
     const struct timespec span = {(time_t)seconds, (long)(1e9 * (seconds - floor(seconds)))};
@@ -119,8 +112,8 @@ static skf_status time_passes(reduce_bench *bench, const reduce_task *task, int 
     for (int pass = 0; pass < passes; pass++) {
         for (int step = 0; step < bench->count; step++) {
             const int at = (pass + step) % bench->count;
-            SKF_TRY(time_call(bench, &bench->contenders[at], task, 1 + pass * bench->count + step,
-                              &taken[at].seconds[pass], &taken[at].cpu_seconds));
+            SKF_TRY(time_call(bench, &bench->contenders[at], task, ++bench->calls, &taken[at].seconds[pass],
+                              &taken[at].cpu_seconds));
         }
     }
     return skf_ok();
@@ -148,9 +141,10 @@ static skf_status summarise(skf_team *team, samples *taken, int calls, reduce_ti
     return skf_ok();
 }
 
-/* A pass to warm up tells how many more fit the time allowed. */
+/* One pass warms up, and a second tells how many more fit the time allowed. */
 static skf_status take_samples(reduce_bench *bench, const reduce_task *task, samples *taken, int *calls)
 {
+    SKF_TRY(time_passes(bench, task, 1, taken));
     const double before = monotonic_seconds();
     SKF_TRY(time_passes(bench, task, 1, taken));
     const double fitting = bench->settings->seconds / (monotonic_seconds() - before);

@@ -16,6 +16,19 @@ static skf_status call_mpi(contender *self, const reduce_task *task)
     return skf_ok();
 }
 
+static skf_status call_mpi_sleeping(contender *self, const reduce_task *task)
+{
+    MPI_Comm comm = skf_team_comm(self->team);
+    MPI_Request request;
+    if (task->collective == COLLECTIVE_REDUCE)
+        MPI_Ireduce(self->data, self->result, (int)task->count, MPI_FLOAT, MPI_SUM, 0, comm, &request);
+    else if (task->collective == COLLECTIVE_ALLREDUCE)
+        MPI_Iallreduce(self->data, self->result, (int)task->count, MPI_FLOAT, MPI_SUM, comm, &request);
+    else
+        MPI_Ireduce_scatter(self->data, self->result, task->mpi_counts, MPI_FLOAT, MPI_SUM, comm, &request);
+    return skf_team_wait(self->team, 1, &request);
+}
+
 static skf_status call_preload(contender *self, const reduce_task *task)
 {
     MPI_Comm comm = skf_team_comm(self->team);
@@ -87,6 +100,7 @@ const reduce_variant *const reduce_variants[] = {
     &(const reduce_variant){"window", true, open_window, close_window, .call = call_team},
     &(const reduce_variant){"private", true, .call = call_team},
     &(const reduce_variant){"preload", true, open_preload, .call = call_preload},
-    &(const reduce_variant){"spinning", false, open_spinning, close_spinning, .call = call_team},
+    &(const reduce_variant){"window-spinning", false, open_spinning, close_spinning, .call = call_team},
+    &(const reduce_variant){"mpi-sleeping", false, .call = call_mpi_sleeping},
     NULL,
 };
