@@ -18,8 +18,8 @@ typedef struct skf_ledger {
 skf_status skf_ledger_open(skf_ledger *ledger);
 void skf_ledger_close(skf_ledger *ledger);
 
-/* Books the outcome of reading a sensor, `now` seconds after the start. */
-void skf_ledger_book(skf_ledger *ledger, int sensor, const skf_status *outcome, uint64_t raw, double now);
+/* Books the outcome of reading sensor `index`, `now` seconds after the start. */
+void skf_ledger_book(skf_ledger *ledger, int index, const skf_status *outcome, uint64_t raw, double now);
 
 /* By how many seconds the readings so far may miss an edge of a region at `now`. */
 double skf_ledger_blur(const skf_ledger *ledger, double now);

@@ -21,18 +21,18 @@ enum tier {
 
 static const struct {
     const char *name;
-    enum tier tier;
     double most_watts; /* several times what any hardware draws */
+    enum tier tier;
     bool never_rests;
 } kinds[SKF_DOMAIN_KINDS] = {
-    [SKF_DOMAIN_NODE] = {"node", TIER_NODE, 50e3, true},
-    [SKF_DOMAIN_PLATFORM] = {"platform", TIER_PLATFORM, 50e3, true},
-    [SKF_DOMAIN_MODULE] = {"module", TIER_MODULES, 10e3, true},
-    [SKF_DOMAIN_PACKAGE] = {"package", TIER_PARTS, 5e3, true},
-    [SKF_DOMAIN_DRAM] = {"dram", TIER_PARTS, 5e3, true},
-    [SKF_DOMAIN_GPU] = {"gpu", TIER_PARTS, 10e3, false},
-    [SKF_DOMAIN_CORE] = {"core", TIER_INNER, 5e3, false},
-    [SKF_DOMAIN_UNCORE] = {"uncore", TIER_INNER, 5e3, false},
+    [SKF_DOMAIN_NODE] = {"node", 50e3, TIER_NODE, true},
+    [SKF_DOMAIN_PLATFORM] = {"platform", 50e3, TIER_PLATFORM, true},
+    [SKF_DOMAIN_MODULE] = {"module", 10e3, TIER_MODULES, true},
+    [SKF_DOMAIN_PACKAGE] = {"package", 5e3, TIER_PARTS, true},
+    [SKF_DOMAIN_DRAM] = {"dram", 5e3, TIER_PARTS, true},
+    [SKF_DOMAIN_GPU] = {"gpu", 10e3, TIER_PARTS, false},
+    [SKF_DOMAIN_CORE] = {"core", 5e3, TIER_INNER, false},
+    [SKF_DOMAIN_UNCORE] = {"uncore", 5e3, TIER_INNER, false},
 };
 
 const char *skf_domain_kind_name(skf_domain_kind kind)

@@ -64,7 +64,7 @@ int HPMaddThread(int cpu_id)
     return 0;
 }
 
-void HPMfinalize(void); /* likwid.h gives it no prototype */
+void HPMfinalize(void); /* NOLINT(readability-redundant-declaration): likwid.h gives no prototype */
 void HPMfinalize(void)
 {
 }

@@ -40,13 +40,13 @@ static int node_tasks(void)
     return slurm_node_tasks();
 }
 
-/* FNV-1a, with the end of the text hashed too. */
+/* FNV-1a, with the end of the text hashed too. NULL counts as empty. */
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
-    do
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-    while (*text++);
-    return hash;
+    static const uint64_t prime = 0x100000001b3;
+    for (; text && *text; text++)
+        hash = (hash ^ (unsigned char)*text) * prime;
+    return hash * prime;
 }
 
 /* Hydra, MPICH's launcher, puts no name of the job in the environment. But its proxy on
@@ -79,7 +79,7 @@ job job_from_environment(void)
 
     uint64_t hash = UINT64_C(0xcbf29ce484222325) ^ getuid();
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        hash = hash_text(hash, getenv(names[i]) ? getenv(names[i]) : "");
+        hash = hash_text(hash, getenv(names[i]));
     /* An mpirun starts its daemons on other nodes through srun, so only their tasks have a step. */
     if (getenv("SLURM_STEP_ID") && !getenv("OMPI_COMM_WORLD_RANK") && !getenv("MPI_LOCALNRANKS"))
         hash = hash_text(hash, getenv("SLURM_STEP_ID"));
