@@ -121,4 +121,12 @@ void skf_gpu_after(skf_gpu *gpu, skf_gpu_stream stream, const skf_gpu_event *eve
 skf_status skf_gpu_wait_event(skf_gpu *gpu, const skf_gpu_event *event);
 skf_status skf_gpu_wait(skf_gpu *gpu, skf_gpu_stream stream);
 
+/* What to hand MPI for `array`, if this rank's MPI library takes the device's pointers; else NULL. */
+void *skf_gpu_mpi_address(const skf_gpu *gpu, const skf_gpu_array *array);
+
+/* MPI needs the device to be the calling thread's own while it holds such a pointer. These two enclose that
+ * time; leave only if entering gave true. The other functions here need neither. */
+bool skf_gpu_enter(skf_gpu *gpu);
+void skf_gpu_leave(skf_gpu *gpu);
+
 #endif

@@ -106,11 +106,14 @@ bool skf_gpu_note(skf_gpu *gpu, skf_status status);
 /* Evaluates `call`, which gives a status, with the device current, unless the device has failed. */
 #define SKF_GPU_CALL(gpu, call)                                                                              \
     do {                                                                                                     \
-        if ((gpu)->status.code == SKF_OK && skf_gpu_note(gpu, (gpu)->driver->enter((gpu)->self))) {          \
+        if ((gpu)->status.code == SKF_OK && skf_gpu_enter(gpu)) {                                            \
             skf_gpu_note(gpu, call);                                                                         \
-            (gpu)->driver->leave((gpu)->self);                                                               \
+            skf_gpu_leave(gpu);                                                                              \
         }                                                                                                    \
     } while (0)
+
+/* Whether this rank's MPI library takes the device's pointers. */
+bool skf_gpu_mpi_takes_pointers(const skf_gpu *gpu);
 
 /* Waits for all streams, then frees everything made on the device. */
 void skf_gpu_free_all(skf_gpu *gpu);

@@ -1,10 +1,10 @@
 # The device layer and the kernels, handed on as gpu_dep. Only the vendors' headers are needed to build.
 
 # Each is kernels/NAME.cl, and becomes skf_gpu_program_NAME.
-gpu_programs = ['sum']
+gpu_programs = ['grid', 'sum']
 
 gpu_include = include_directories('..')
-gpu_sources = files('choice.c', 'library.c', 'objects.c', 'open.c', 'streams.c')
+gpu_sources = files('choice.c', 'library.c', 'objects.c', 'open.c', 'streams.c', 'reduce/reducer.c')
 gpu_vendor_headers = []
 
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
@@ -28,6 +28,14 @@ if have_cuda
 else
   gpu_sources += files('cuda/absent.c')
 endif
+
+if have_cuda
+  have_nccl = cc.has_header_symbol('nccl.h', 'ncclCommInitRankConfig', dependencies: cuda_headers,
+    required: get_option('nccl'))
+else
+  have_nccl = get_option('nccl').require(false, error_message: 'NCCL needs the CUDA back end').allowed()
+endif
+gpu_sources += files(have_nccl ? 'reduce/communicator.c' : 'reduce/absent.c')
 
 have_opencl = true
 foreach header : ['CL/cl.h', 'clFFT.h']
@@ -60,4 +68,4 @@ gpu_dep = declare_dependency(
   include_directories: [public_include, gpu_include],
   dependencies: [reduce_dep, dl_dep],
 )
-summary({'CUDA': have_cuda, 'OpenCL': have_opencl}, section: 'GPU back ends', bool_yn: true)
+summary({'CUDA': have_cuda, 'NCCL': have_nccl, 'OpenCL': have_opencl}, section: 'GPU back ends', bool_yn: true)

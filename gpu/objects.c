@@ -1,5 +1,7 @@
 /* Making and freeing things on a device, and counting its memory. */
+#include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "gpu/driver.h"
 
@@ -25,6 +27,31 @@ bool skf_gpu_note(skf_gpu *gpu, skf_status status)
     if (status.code != SKF_OK && gpu->status.code == SKF_OK)
         gpu->status = skf_fail(status.code, "%s: %s", gpu->info.name, status.message);
     return status.code == SKF_OK;
+}
+
+bool skf_gpu_enter(skf_gpu *gpu)
+{
+    return skf_gpu_note(gpu, gpu->driver->enter(gpu->self));
+}
+
+void skf_gpu_leave(skf_gpu *gpu)
+{
+    gpu->driver->leave(gpu->self);
+}
+
+bool skf_gpu_mpi_takes_pointers(const skf_gpu *gpu)
+{
+    /* Open MPI and MPICH both answer under this name, if they were built to. */
+    int (*query)(void), running;
+    void *address = dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
+    memcpy(&query, &address, sizeof query);
+    MPI_Initialized(&running);
+    return gpu->info.backend == SKF_BACKEND_CUDA && running && query && query();
+}
+
+void *skf_gpu_mpi_address(const skf_gpu *gpu, const skf_gpu_array *array)
+{
+    return array && skf_gpu_mpi_takes_pointers(gpu) ? array->object.pointer : NULL;
 }
 
 void skf_gpu_forgive_memory(skf_gpu *gpu)
@@ -136,9 +163,9 @@ static void release(skf_gpu *gpu, skf_gpu_object **link)
     skf_gpu_object *object = *link;
     *link = object->older;
     gpu->allocated -= object->kind == SKF_GPU_ARRAY ? object->bytes : 0;
-    if (skf_gpu_note(gpu, gpu->driver->enter(gpu->self))) {
+    if (skf_gpu_enter(gpu)) {
         gpu->driver->release(gpu->self, object);
-        gpu->driver->leave(gpu->self);
+        skf_gpu_leave(gpu);
     }
     free(object);
 }

@@ -84,9 +84,9 @@ skf_status skf_gpu_wait_event(skf_gpu *gpu, const skf_gpu_event *event)
 
 skf_status skf_gpu_wait(skf_gpu *gpu, skf_gpu_stream stream)
 {
-    if (skf_gpu_note(gpu, gpu->driver->enter(gpu->self))) {
+    if (skf_gpu_enter(gpu)) {
         skf_gpu_note(gpu, gpu->driver->wait(gpu->self, stream));
-        gpu->driver->leave(gpu->self);
+        skf_gpu_leave(gpu);
     }
     return gpu->status;
 }

@@ -11,10 +11,12 @@
  *     SHARED                       starts a variable that a group shares, in a kernel's outermost block
  *     GLOBAL, LOCAL                qualify what a pointer points to: an array, or a SHARED variable
  *     UNROLL                       precedes a loop whose arrays must stay in registers
+ *     RESIDENT_GROUPS              how many groups CUDA must leave registers for; 1 unless redefined
  *     thread_index(), group_index(), global_index()
  *     group_barrier()              every thread of the group must reach the same one
  *     atomic_add_real()            adds to an element of an array
  *     unit_phasor(turns)           exp(2 pi i turns)
+ *     complex_product(), count_bits()
  *
  * The functions of math.h take either precision. The tests compile kernels a third way, as C for the host,
  * and bring their own definitions. */
@@ -36,11 +38,14 @@ typedef float2 real2;
 #define KERNEL_NAME(name) name##_single
 #endif
 
+#define RESIDENT_GROUPS 1
+
 #if defined(__CUDACC__)
 
 #include <stdint.h>
 
-#define KERNEL(name, threads, type) extern "C" __global__ void __launch_bounds__(threads) KERNEL_NAME(name)
+#define KERNEL(name, threads, type)                                                                          \
+    extern "C" __global__ void __launch_bounds__(threads, RESIDENT_GROUPS) KERNEL_NAME(name)
 #define FUNCTION static __device__ __forceinline__ __attribute__((unused))
 #define SHARED __shared__ __align__(16)
 #define GLOBAL
@@ -51,6 +56,7 @@ typedef float2 real2;
 #define global_index() ((int64_t)blockIdx.x * blockDim.x + threadIdx.x)
 #define group_barrier() __syncthreads()
 #define atomic_add_real(target, value) atomicAdd(target, value)
+#define count_bits(word) __popc(word)
 
 #elif defined(__OPENCL_VERSION__)
 
@@ -70,6 +76,7 @@ typedef long int64_t;
 #define group_index() ((int)get_group_id(0))
 #define global_index() ((int64_t)get_global_id(0))
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#define count_bits(word) ((int)popcount(word))
 
 #if SKF_DOUBLE
 typedef ulong real_bits;
@@ -103,6 +110,11 @@ FUNCTION real2 make_real2(real x, real y)
     pair.x = x;
     pair.y = y;
     return pair;
+}
+
+FUNCTION real2 complex_product(real2 a, real2 b)
+{
+    return make_real2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
 }
 
 FUNCTION real2 unit_phasor(real turns)
