@@ -11,7 +11,6 @@
  *     SHARED                       starts a variable that a group shares, in a kernel's outermost block
  *     GLOBAL, LOCAL                qualify what a pointer points to: an array, or a SHARED variable
  *     UNROLL                       precedes a loop whose arrays must stay in registers
- *     RESIDENT_GROUPS              how many groups CUDA must leave registers for; 1 unless redefined
  *     thread_index(), group_index(), global_index()
  *     group_barrier()              every thread of the group must reach the same one
  *     atomic_add_real()            adds to an element of an array
@@ -38,14 +37,11 @@ typedef float2 real2;
 #define KERNEL_NAME(name) name##_single
 #endif
 
-#define RESIDENT_GROUPS 1
-
 #if defined(__CUDACC__)
 
 #include <stdint.h>
 
-#define KERNEL(name, threads, type)                                                                          \
-    extern "C" __global__ void __launch_bounds__(threads, RESIDENT_GROUPS) KERNEL_NAME(name)
+#define KERNEL(name, threads, type) extern "C" __global__ void __launch_bounds__(threads, 1) KERNEL_NAME(name)
 #define FUNCTION static __device__ __forceinline__ __attribute__((unused))
 #define SHARED __shared__ __align__(16)
 #define GLOBAL

@@ -156,9 +156,6 @@ FUNCTION void flush(GLOBAL real2 *ring, LOCAL const int64_t *tiles, const real2 
     }
 }
 
-#undef RESIDENT_GROUPS
-#define RESIDENT_GROUPS (SKF_DOUBLE ? 1 : 3)
-
 /* A group sums a job's tile and margin in registers, so that memory sees one atomic addition for each cell
  * rather than one for each sample. Its threads take turns at two tasks: each works out one axis of one
  * sample; then each adds all those samples to its own cells. A warp holds a few whole rows, and skips the
