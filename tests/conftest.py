@@ -1,6 +1,8 @@
 """Fixtures for the tests that run programs. SKYFOLD_BUILD names the build folder, MPIRUN the launcher."""
 
+import inspect
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -17,6 +19,14 @@ MPI_SETTINGS = {
     "OMPI_MCA_btl": "self,vader,tcp",
     "OMPI_MCA_osc": "^ucx",
 }
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that `tools/test --mpi` runs: those of tests/mpi, and any that asks for a launcher."""
+    for item in items:
+        if item.path.parent.name == "mpi" or re.search(r"\b(ranks|hosts)=", inspect.getsource(item.function)):
+            item.add_marker("ranks")
 
 
 @pytest.fixture(scope="session")
