@@ -24,6 +24,7 @@ subdir('solar')
 skyfold_archive = static_library('skyfold-objects', skyfold_sources,
   include_directories: [public_include, source_include],
   dependencies: skyfold_deps,
+  link_whole: kernel_archives,
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )

@@ -18,6 +18,8 @@
 #define SKF_MAX_PIXELS 262144 /* a side */
 #define SKF_MAX_PLANES 65536
 #define SKF_MAX_THREADS 4096
+#define SKF_LEAST_EPSILON_SINGLE 1e-6
+#define SKF_LEAST_EPSILON_DOUBLE 1e-12
 
 typedef struct skf_plan skf_plan;
 

@@ -12,16 +12,21 @@ typedef struct skf_counter {
     alignas(64) atomic_llong next; /* a cache line to itself */
 } skf_counter;
 
-/* Both are relaxed: a counter only makes indices unique. The lock or barrier that starts and ends a loop
+/* All are relaxed: a counter only makes indices unique. The lock or barrier that starts and ends a loop
  * orders the data, and the reset. */
 static inline void skf_counter_reset(skf_counter *counter)
 {
     atomic_store_explicit(&counter->next, 0, memory_order_relaxed);
 }
 
+static inline int64_t skf_counter_take_many(skf_counter *counter, int64_t count)
+{
+    return atomic_fetch_add_explicit(&counter->next, count, memory_order_relaxed);
+}
+
 static inline int64_t skf_counter_take(skf_counter *counter)
 {
-    return atomic_fetch_add_explicit(&counter->next, 1, memory_order_relaxed);
+    return skf_counter_take_many(counter, 1);
 }
 
 #endif

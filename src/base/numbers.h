@@ -2,6 +2,7 @@
 #ifndef SKF_BASE_NUMBERS_H
 #define SKF_BASE_NUMBERS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define SKF_LIGHT_SPEED 299792458.0 /* m/s */
@@ -25,6 +26,11 @@ static inline int64_t skf_divide_up(int64_t a, int64_t b)
 static inline int64_t skf_round_up(int64_t a, int64_t multiple)
 {
     return skf_divide_up(a, multiple) * multiple;
+}
+
+static inline bool skf_has_bit(const uint64_t *bits, int64_t index)
+{
+    return bits[index / 64] >> index % 64 & 1;
 }
 
 /* Where part `part` starts when `count` things are cut into `parts` parts as equal as can be. */

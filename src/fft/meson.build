@@ -1,0 +1,1 @@
+skyfold_sources += files('fft.c', 'transform.c')

@@ -87,7 +87,7 @@ static double total_cost(const skf_field *field, const skf_coverage *coverage, c
 }
 
 skf_status skf_choose_geometry(skf_geometry *geometry, const skf_field *field, const skf_coverage *coverage,
-                               double epsilon)
+                               double epsilon, bool lean)
 {
     choice best = {.cost = INFINITY};
     double fewest_planes = INFINITY;
@@ -104,6 +104,8 @@ skf_status skf_choose_geometry(skf_geometry *geometry, const skf_field *field, c
             const double planes = skf_count_planes(field, coverage, c.w);
             fewest_planes = fmin(fewest_planes, planes);
             c.cost = total_cost(field, coverage, &c, planes);
+            if (lean && c.cells[SKF_U] > SKF_LEAN_OVERSAMPLING * (double)field->pixels[SKF_U])
+                c.cost *= 100 * c.uv->oversampling;
             if (planes <= SKF_MAX_PLANES && c.cost < best.cost)
                 best = c;
         }

@@ -9,6 +9,7 @@
 
 enum {
     SKF_KEY_BATCH = 512,
+    SKF_PANEL = 8, /* lines that are transposed together */
     SKF_KERNEL_SCRATCH = 256 << 10, /* bytes */
 };
 
@@ -36,13 +37,20 @@ typedef struct skf_job {
     int layers;            /* stacking: 2 adds the PSF */
     double factor;         /* unstacking: 1 or -1 */
     bool weighted;         /* unstacking */
-    void *patch, *scratch; /* aligned to 64 bytes */
+    void *patch, *scratch; /* aligned to 64 bytes; the scratch is zeroed before its first use */
 } skf_job;
 
 /* The part of a patch that was written. */
 typedef struct skf_reach {
     int first_row, end_row, end_column;
 } skf_reach;
+
+static inline void skf_widen_reach(skf_reach *reach, int column, int row, int support)
+{
+    reach->first_row = (int)skf_min(reach->first_row, row);
+    reach->end_row = (int)skf_max(reach->end_row, row + support);
+    reach->end_column = (int)skf_max(reach->end_column, column + support);
+}
 
 /* Samples in wavelengths, and where their stencils start. */
 typedef struct skf_key_batch {
@@ -67,16 +75,23 @@ typedef struct skf_kernels {
     void (*unstack)(const skf_job *job);
     /* Adds `rows` rows of `columns` cells, a multiple of 8, from a patch to a tile, and zeroes them. */
     void (*flush)(void *tile, void *patch, int pitch, int rows, int columns);
+    /* Copies the same from a tile to a patch. */
+    void (*fetch)(void *tile, void *patch, int pitch, int rows, int columns);
 
-    /* Copies complex rows[SKF_TILE][pitch], `count` cells of each, to columns[count][SKF_TILE], and back.
-     * `columns` is aligned to 64 bytes. What to_columns() writes may bypass the cache until fence(). */
-    void (*to_columns)(void *columns, const void *rows, int64_t pitch, int count);
-    void (*to_rows)(void *rows, const void *columns, int64_t pitch, int count);
+    /* Copies `count` rows of SKF_TILE cells; pitches are in bytes. stream_rows() writes as to_panel() does. */
+    void (*copy_rows)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch, int count);
+    void (*stream_rows)(void *to, int64_t to_pitch, const void *from, int count);
+    /* Copies SKF_PANEL cells of each of rows[SKF_TILE][pitch] to panel[SKF_PANEL][SKF_TILE], and back. The
+     * panel is aligned to 64 bytes. What to_panel() writes may bypass the cache until fence(). */
+    void (*to_panel)(void *panel, const void *rows, int64_t pitch);
+    void (*from_panel)(void *rows, const void *panel, int64_t pitch);
     void (*fence)(void);
 
     /* Sets pixels `first` to `end` of a line's screen at `plane`. `corrections` holds h_v by pixel. */
     void (*make_screen)(const skf_geometry *geometry, const void *corrections, int64_t line, int plane,
                         const skf_screen *screen, int64_t first, int64_t end);
+    /* Sets the `count` pixels after `centre` to those before it. */
+    void (*mirror_screen)(const skf_screen *screen, int64_t centre, int64_t count);
     void (*step_screen)(const skf_screen *screen, int64_t count);
     /* pixels += Re{cells screen}, and its adjoint cells = pixels conj(screen). `pixels` and the screen are
      * read from index `first`, `cells` from 0. Where the screen is 0, a model's pixel may be anything. */

@@ -24,13 +24,6 @@ typedef struct skf_sorted {
     int64_t bucket_count;
 } skf_sorted;
 
-/* The least and most of a block's frequencies. */
-void skf_frequency_range(const skf_block *block, double *least, double *most);
-
-/* What this rank's samples span; least_w is infinite if there are none. Fails on unusable blocks. */
-skf_status skf_find_coverage(skf_pool *pool, const skf_field *field, const skf_block *blocks, int64_t count,
-                             skf_coverage *coverage);
-
 /* `sorted` must be zeroed before, and freed after, also on failure. */
 skf_status skf_sort(skf_sorted *sorted, skf_pool *pool, const skf_geometry *geometry,
                     const skf_kernels *kernels, const skf_block *blocks, int64_t count);

@@ -38,6 +38,9 @@ void skf_crew_for(skf_crew *crew, int64_t count, skf_task *task, void *context);
 
 void skf_crew_zero(skf_crew *crew, void *memory, int64_t bytes);
 
+/* The same on one rank; not collective. */
+void skf_zero(skf_pool *pool, void *memory, int64_t bytes);
+
 /* Locks for the crew's memory, picked by any number. Hold one at a time. */
 void skf_crew_lock(skf_crew *crew, int64_t number);
 void skf_crew_unlock(skf_crew *crew, int64_t number);

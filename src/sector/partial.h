@@ -11,6 +11,7 @@ typedef struct skf_partial {
     skf_precision precision;
     int64_t pixels, bytes; /* of one layer */
     char *memory;
+    int used; /* layers that may not be zero */
 } skf_partial;
 
 /* All functions here are collective in the team. */

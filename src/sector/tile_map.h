@@ -15,7 +15,7 @@ typedef struct skf_tile_map {
 int64_t skf_tile_map_bytes(const skf_geometry *geometry);
 
 /* The tiles that the crew's buckets can reach: their own, and the next in u, in v and in both.
- * Collective in the team, as are the two below. */
+ * Collective in the team, as are the three below. */
 skf_status skf_tile_map_of_crew(skf_tile_map *map, skf_crew *crew, const skf_geometry *geometry,
                                 const skf_sorted *sorted);
 
@@ -23,7 +23,13 @@ skf_status skf_tile_map_of_crew(skf_tile_map *map, skf_crew *crew, const skf_geo
 skf_status skf_tile_map_of_team(skf_tile_map *map, skf_crew *crew, const skf_geometry *geometry,
                                 const skf_tile_map *own);
 
+/* An empty map of a few planes, for the caller to fill and count. */
+skf_status skf_tile_map_blank(skf_tile_map *map, skf_crew *crew, const skf_geometry *geometry, int planes);
+
 void skf_tile_map_free(skf_tile_map *map, skf_crew *crew);
+
+/* Sets the slots of the first `planes` planes from their bits. */
+void skf_tile_map_count(skf_tile_map *map, int planes);
 
 static inline const uint64_t *skf_strip_bits(const skf_tile_map *map, int plane, int strip)
 {

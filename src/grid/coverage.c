@@ -1,0 +1,122 @@
+#include "grid/coverage.h"
+
+#include <inttypes.h>
+
+#include "base/memory.h"
+
+static int64_t rows_per_part(const skf_block *block)
+{
+    return skf_max(1, SKF_PART_SAMPLES / skf_max(1, block->channels));
+}
+
+skf_part *skf_cut_into_parts(const skf_block *blocks, int64_t block_count, int64_t *part_count)
+{
+    int64_t count = 0;
+    for (int64_t b = 0; b < block_count; b++)
+        count += skf_divide_up(blocks[b].rows, rows_per_part(&blocks[b]));
+    skf_part *parts = skf_alloc(count, sizeof *parts);
+    *part_count = 0;
+    for (int64_t b = 0; parts && b < block_count; b++) {
+        const int64_t step = rows_per_part(&blocks[b]);
+        for (int64_t row = 0; row < blocks[b].rows && blocks[b].channels > 0; row += step)
+            parts[(*part_count)++] = (skf_part){b, row, skf_min(row + step, blocks[b].rows)};
+    }
+    return parts;
+}
+
+void skf_frequency_range(const skf_block *block, double *least, double *most)
+{
+    *least = INFINITY;
+    *most = 0;
+    for (int64_t channel = 0; channel < block->channels; channel++) {
+        const double hz = block->frequencies[channel];
+        *least = hz < *least ? hz : *least;
+        *most = hz > *most ? hz : *most;
+    }
+}
+
+static skf_status check_block(const skf_block *block)
+{
+    if (block->rows < 0 || block->rows > SKF_MAX_BLOCK_ROWS)
+        return skf_fail(SKF_ERROR_ARGUMENT, "a block has %" PRId64 " rows; it may have 0 to %d", block->rows,
+                        SKF_MAX_BLOCK_ROWS);
+    if (block->channels < 0 || block->channels > SKF_MAX_CHANNELS)
+        return skf_fail(SKF_ERROR_ARGUMENT, "a block has %" PRId64 " channels; it may have 0 to %d",
+                        block->channels, SKF_MAX_CHANNELS);
+    if ((block->rows > 0 && !block->uvw) || (block->channels > 0 && !block->frequencies))
+        return skf_fail(SKF_ERROR_ARGUMENT, "a block lacks its uvw or its frequencies");
+    for (int64_t channel = 0; channel < block->channels; channel++)
+        if (!(block->frequencies[channel] > 0 && isfinite(block->frequencies[channel])))
+            return skf_fail(SKF_ERROR_ARGUMENT, "channel %" PRId64 " has a frequency of %g Hz; it must be positive",
+                            channel, block->frequencies[channel]);
+    return skf_ok();
+}
+
+typedef struct finding {
+    skf_coverage coverage;
+    int64_t bad_row; /* or -1 */
+} finding;
+
+typedef struct survey {
+    const skf_field *field;
+    const skf_block *blocks;
+    const skf_part *parts;
+    finding *findings;
+} survey;
+
+static const skf_coverage nothing = {.least_w = INFINITY};
+
+static void widen(skf_coverage *all, const skf_coverage *more)
+{
+    all->least_w = more->least_w < all->least_w ? more->least_w : all->least_w;
+    all->most_w = more->most_w > all->most_w ? more->most_w : all->most_w;
+    all->most_v = more->most_v > all->most_v ? more->most_v : all->most_v;
+    all->samples += more->samples;
+}
+
+/* A row counts with all its channels if any has weight, so a run never lies outside the planes. */
+static void survey_part(void *context, int64_t index, int thread)
+{
+    (void)thread;
+    const survey *s = context;
+    const skf_part *part = &s->parts[index];
+    const skf_block *block = &s->blocks[part->block];
+    double least_hz, most_hz;
+    skf_frequency_range(block, &least_hz, &most_hz);
+    finding found = {nothing, -1};
+    for (int64_t row = part->first_row; row < part->end_row && found.bad_row < 0; row++) {
+        if (!skf_any_weight(block, s->field->precision, row * block->channels, block->channels))
+            continue;
+        const skf_baseline b = skf_baseline_of(s->field, block, row);
+        if (!isfinite((fabs(b.u) + fabs(b.v) + b.w) * most_hz))
+            found.bad_row = row;
+        widen(&found.coverage, &(skf_coverage){b.w * least_hz, b.w * most_hz, fabs(b.v) * most_hz, block->channels});
+    }
+    s->findings[index] = found;
+}
+
+skf_status skf_find_coverage(skf_pool *pool, const skf_field *field, const skf_block *blocks, int64_t count,
+                             skf_coverage *coverage)
+{
+    *coverage = nothing;
+    if (count < 0 || count > UINT32_MAX || (count > 0 && !blocks))
+        return skf_fail(SKF_ERROR_ARGUMENT, "cannot take %" PRId64 " blocks from that array", count);
+    for (int64_t b = 0; b < count; b++)
+        SKF_TRY(check_block(&blocks[b]));
+
+    int64_t part_count;
+    skf_part *parts = skf_cut_into_parts(blocks, count, &part_count);
+    survey s = {field, blocks, parts, skf_alloc(part_count, sizeof(finding))};
+    skf_status status = parts && s.findings ? skf_ok() : skf_no_memory("the list of rows");
+    if (status.code == SKF_OK)
+        skf_pool_for(pool, part_count, survey_part, &s);
+    for (int64_t i = 0; i < part_count && status.code == SKF_OK; i++) {
+        widen(coverage, &s.findings[i].coverage);
+        if (s.findings[i].bad_row >= 0)
+            status = skf_fail(SKF_ERROR_ARGUMENT, "the uvw of row %" PRId64 " is not finite; mask that row",
+                              s.findings[i].bad_row);
+    }
+    skf_free(s.findings);
+    skf_free(parts);
+    return status;
+}

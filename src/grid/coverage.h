@@ -1,0 +1,27 @@
+/* Checks a rank's blocks, and finds what their samples span. */
+#ifndef SKF_GRID_COVERAGE_H
+#define SKF_GRID_COVERAGE_H
+
+#include "base/pool.h"
+#include "grid/run.h"
+
+/* Consecutive rows of one block: what a thread takes at a time. */
+typedef struct skf_part {
+    int64_t block, first_row, end_row;
+} skf_part;
+
+enum {
+    SKF_PART_SAMPLES = 1 << 16 /* at most, unless a single row has more */
+};
+
+/* Returns an array for skf_free(), or NULL if memory is short. */
+skf_part *skf_cut_into_parts(const skf_block *blocks, int64_t block_count, int64_t *part_count);
+
+/* The least and most of a block's frequencies. */
+void skf_frequency_range(const skf_block *block, double *least, double *most);
+
+/* What this rank's samples span; least_w is infinite if there are none. Fails on unusable blocks. */
+skf_status skf_find_coverage(skf_pool *pool, const skf_field *field, const skf_block *blocks, int64_t count,
+                             skf_coverage *coverage);
+
+#endif

@@ -1,0 +1,78 @@
+/* Each file here is compiled once for each precision, and vector.c for each instruction set too. The build
+ * defines SKF_DOUBLE as 0 or 1, and SKF_TABLE as the name of the table to make. */
+#ifndef SKF_GRID_KERNELS_REAL_H
+#define SKF_GRID_KERNELS_REAL_H
+
+#include "grid/kernels.h"
+
+#if SKF_DOUBLE
+typedef double real;
+#define BY_PRECISION(in_single, in_double) in_double
+#else
+typedef float real;
+#define BY_PRECISION(in_single, in_double) in_single
+#endif
+
+#define PRECISION BY_PRECISION(SKF_PRECISION_SINGLE, SKF_PRECISION_DOUBLE)
+#define INLINE static inline __attribute__((always_inline))
+
+typedef struct pair {
+    real re, im;
+} pair;
+
+extern const skf_kernels SKF_TABLE;
+
+/* The loops below are the same in every table; only what the compiler may make of them differs. */
+
+static void find_keys(const skf_geometry *restrict geometry, skf_key_batch *restrict batch, int count)
+{
+    for (int i = 0; i < count; i++) {
+        const uint32_t tile_u = (uint32_t)skf_place_on_axis(geometry, SKF_U, batch->u[i]).first / SKF_TILE;
+        batch->strip[i] = (uint32_t)skf_place_on_axis(geometry, SKF_V, batch->v[i]).first / SKF_TILE;
+        batch->key[i] = tile_u * geometry->planes + skf_place_in_planes(geometry, batch->w[i]).first;
+    }
+}
+
+static void mirror_screen(const skf_screen *screen, int64_t centre, int64_t count)
+{
+    real *const arrays[] = {screen->re, screen->im, screen->step_re, screen->step_im};
+    for (int k = 0; k < SKF_COUNT_OF(arrays); k++) {
+        real *restrict after = arrays[k] + centre + 1;
+        const real *restrict before = arrays[k] + centre - 1;
+        for (int64_t i = 0; i < count; i++)
+            after[i] = before[-i];
+    }
+}
+
+static void step_screen(const skf_screen *screen, int64_t count)
+{
+    real *restrict re = screen->re, *restrict im = screen->im;
+    const real *restrict step_re = screen->step_re, *restrict step_im = screen->step_im;
+    for (int64_t i = 0; i < count; i++) {
+        const real next_re = re[i] * step_re[i] - im[i] * step_im[i];
+        im[i] = re[i] * step_im[i] + im[i] * step_re[i];
+        re[i] = next_re;
+    }
+}
+
+static void project(void *pixels, const void *cells, const skf_screen *screen, int64_t first, int64_t count)
+{
+    real *restrict out = (real *)pixels + first;
+    const pair *restrict in = cells;
+    const real *restrict re = (real *)screen->re + first, *restrict im = (real *)screen->im + first;
+    for (int64_t i = 0; i < count; i++)
+        out[i] += in[i].re * re[i] - in[i].im * im[i];
+}
+
+static void lift(void *cells, const void *pixels, const skf_screen *screen, int64_t first, int64_t count)
+{
+    pair *restrict out = cells;
+    const real *restrict in = (const real *)pixels + first;
+    const real *restrict re = (real *)screen->re + first, *restrict im = (real *)screen->im + first;
+    for (int64_t i = 0; i < count; i++) {
+        const real given = in[i], pixel = (re[i] != 0) | (im[i] != 0) ? given : 0;
+        out[i] = (pair){pixel * re[i], -pixel * im[i]};
+    }
+}
+
+#endif
