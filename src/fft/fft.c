@@ -20,7 +20,8 @@ skf_status skf_fft_open(skf_fft *fft, skf_precision precision, int length, int s
         fft->plan = fftwf_plan_dft_1d(length, in, out, sign, FFTW_ESTIMATE);
     else
         fft->plan = fftw_plan_dft_1d(length, in, out, sign, FFTW_ESTIMATE);
-    return fft->plan ? skf_ok() : skf_fail(SKF_ERROR_SYSTEM, "FFTW cannot plan a transform of length %d", length);
+    return fft->plan ? skf_ok()
+                     : skf_fail(SKF_ERROR_SYSTEM, "FFTW cannot plan a transform of length %d", length);
 }
 
 void skf_fft_close(skf_fft *fft)

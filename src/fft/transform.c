@@ -42,7 +42,8 @@ int64_t skf_transform_bytes_per_thread(const skf_geometry *g)
     return ARRAYS * array_bytes(g);
 }
 
-skf_status skf_transform_open(skf_transform *t, const skf_geometry *g, const skf_kernels *kernels, int threads)
+skf_status skf_transform_open(skf_transform *t, const skf_geometry *g, const skf_kernels *kernels,
+                              int threads)
 {
     *t = (skf_transform){g, kernels, .pitch = array_bytes(g)};
     t->scratch = skf_alloc(threads, skf_transform_bytes_per_thread(g));
@@ -58,8 +59,8 @@ skf_status skf_transform_open(skf_transform *t, const skf_geometry *g, const skf
     }
     for (int i = 0; i < 4; i++) {
         const int way = i / 2, axis = i % 2;
-        SKF_TRY(skf_fft_open(&t->ffts[way][axis], g->field.precision, g->cells[axis], way == SKF_TO_IMAGE ? 1 : -1,
-                             t->scratch, t->scratch + t->pitch));
+        SKF_TRY(skf_fft_open(&t->ffts[way][axis], g->field.precision, g->cells[axis],
+                             way == SKF_TO_IMAGE ? 1 : -1, t->scratch, t->scratch + t->pitch));
     }
     return skf_ok();
 }
@@ -83,7 +84,8 @@ static char *panel_of(const skf_geometry *g, const skf_halfway *plane, int layer
 }
 
 /* Moves one layer of a strip between its tiles and SKF_TILE whole rows. */
-static void move_tiles(const skf_transform *t, skf_way way, const uint64_t *bits, char *tile, int layers, char *rows)
+static void move_tiles(const skf_transform *t, skf_way way, const uint64_t *bits, char *tile, int layers,
+                       char *rows)
 {
     const skf_geometry *g = t->geometry;
     const int64_t width = SKF_TILE * g->cell_bytes;
@@ -107,11 +109,13 @@ static void move_tiles(const skf_transform *t, skf_way way, const uint64_t *bits
 }
 
 /* Moves the image's lines between transformed rows and their panels. */
-static void move_panels(const skf_transform *t, skf_way way, const skf_halfway *plane, int layer, int index, char *rows)
+static void move_panels(const skf_transform *t, skf_way way, const skf_halfway *plane, int layer, int index,
+                        char *rows)
 {
     const skf_geometry *g = t->geometry;
     const int64_t below = panels_below(g), above = panels_above(g), width = SKF_PANEL * g->cell_bytes;
-    const int64_t row_bytes = (int64_t)g->cells[SKF_U] * g->cell_bytes, step = plane->strip_count * panel_bytes(g);
+    const int64_t row_bytes = (int64_t)g->cells[SKF_U] * g->cell_bytes,
+                  step = plane->strip_count * panel_bytes(g);
     char *panel = panel_of(g, plane, layer, 0) + index * panel_bytes(g);
     for (int64_t i = -below; i < above; i++, panel += step) {
         char *corner = rows + i * width + (i < 0 ? row_bytes : 0);
@@ -129,7 +133,8 @@ static void move_panels(const skf_transform *t, skf_way way, const skf_halfway *
         memset(rows + row * t->pitch + above * width, 0, row_bytes - (above + below) * width);
 }
 
-/* Each row is transformed into the array before it: FFTW is fastest out of place, and the cache holds less. */
+/* Each row is transformed into the array before it: FFTW is fastest out of place, and the cache holds less.
+ */
 void skf_transform_strip(const skf_transform *t, int thread, skf_way way, const skf_halfway *plane, int index,
                          const uint64_t *bits, char *tiles, int layers)
 {
@@ -174,7 +179,8 @@ static void start_screen(const line_work *w, int64_t line)
 }
 
 /* Moves a line between its panel, where its occupied strips lie a panel apart, and a whole array. */
-static void move_line(const skf_transform *t, skf_way way, const skf_halfway *plane, int layer, int64_t offset, char *array)
+static void move_line(const skf_transform *t, skf_way way, const skf_halfway *plane, int layer,
+                      int64_t offset, char *array)
 {
     const skf_geometry *g = t->geometry;
     const int64_t position = offset + panels_below(g) * SKF_PANEL, width = SKF_TILE * g->cell_bytes;
@@ -198,12 +204,14 @@ static void move_line(const skf_transform *t, skf_way way, const skf_halfway *pl
 }
 
 /* The FFT has the centre pixel first, and the pixels below it at its far end. */
-static void transform_line(const line_work *w, skf_way way, const skf_halfway *plane, int layer, int64_t offset)
+static void transform_line(const line_work *w, skf_way way, const skf_halfway *plane, int layer,
+                           int64_t offset)
 {
     const skf_transform *t = w->transform;
     const skf_geometry *g = t->geometry;
     const int64_t pixels = g->field.pixels[SKF_V], below = pixels / 2, above = pixels - below;
-    const int64_t far_end = (g->cells[SKF_V] - below) * g->cell_bytes, line = g->field.pixels[SKF_U] / 2 + offset;
+    const int64_t far_end = (g->cells[SKF_V] - below) * g->cell_bytes,
+                  line = g->field.pixels[SKF_U] / 2 + offset;
     char *image_line = (char *)w->group->images[layer] + line * pixels * (g->cell_bytes / 2);
     if (way == SKF_TO_IMAGE) {
         move_line(t, way, plane, layer, offset, w->in);
@@ -240,12 +248,16 @@ static void blank_line(const line_work *w, int64_t offset)
         move_line(w->transform, SKF_FROM_IMAGE, &w->group->planes[p], 0, offset, w->out);
 }
 
-void skf_transform_lines(const skf_transform *t, int thread, skf_way way, const skf_plane_group *group, int64_t piece)
+void skf_transform_lines(const skf_transform *t, int thread, skf_way way, const skf_plane_group *group,
+                         int64_t piece)
 {
     const skf_geometry *g = t->geometry;
     const int64_t lines = g->field.pixels[SKF_U], half_array = t->pitch / 128 * 64;
     char *screen = scratch_array(t, thread, 2), *step = scratch_array(t, thread, 3);
-    const line_work w = {t, group, scratch_array(t, thread, 0), scratch_array(t, thread, 1),
+    const line_work w = {t,
+                         group,
+                         scratch_array(t, thread, 0),
+                         scratch_array(t, thread, 1),
                          {screen, screen + half_array, step, step + half_array}};
     const bool mirrored = g->field.flat || g->field.centre[SKF_U] == 0;
     if (way == SKF_FROM_IMAGE)
@@ -258,7 +270,8 @@ void skf_transform_lines(const skf_transform *t, int thread, skf_way way, const 
             const int64_t offset = side * distance;
             if (offset >= -(lines / 2) && offset < lines - lines / 2)
                 offsets[count++] = offset;
-            else if (way == SKF_FROM_IMAGE && offset >= -panels_below(g) * SKF_PANEL && offset < panels_above(g) * SKF_PANEL)
+            else if (way == SKF_FROM_IMAGE && offset >= -panels_below(g) * SKF_PANEL &&
+                     offset < panels_above(g) * SKF_PANEL)
                 blank_line(&w, offset);
         }
         for (int i = 0; i < count; i += mirrored ? count : 1)

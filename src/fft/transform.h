@@ -35,12 +35,12 @@ int64_t skf_halfway_bytes(const skf_geometry *geometry);
 int64_t skf_transform_bytes_per_thread(const skf_geometry *geometry);
 
 /* `transform` must be zeroed before, and closed after, also on failure. */
-skf_status skf_transform_open(skf_transform *transform, const skf_geometry *geometry, const skf_kernels *kernels,
-                              int threads);
+skf_status skf_transform_open(skf_transform *transform, const skf_geometry *geometry,
+                              const skf_kernels *kernels, int threads);
 void skf_transform_close(skf_transform *transform);
 
-/* The first pass for strip number `index` of a plane. `tiles` is complex [tile][layer][SKF_TILE_CELLS], for the
- * tiles set in `bits`. On the way to the image it is left zeroed. */
+/* The first pass for strip number `index` of a plane. `tiles` is complex [tile][layer][SKF_TILE_CELLS], for
+ * the tiles set in `bits`. On the way to the image it is left zeroed. */
 void skf_transform_strip(const skf_transform *transform, int thread, skf_way way, const skf_halfway *plane,
                          int index, const uint64_t *bits, char *tiles, int layers);
 
@@ -54,7 +54,7 @@ typedef struct skf_plane_group {
 /* The second pass has this many pieces: each is a few lines, and their mirror images about the centre. */
 int64_t skf_count_line_pieces(const skf_geometry *geometry);
 
-void skf_transform_lines(const skf_transform *transform, int thread, skf_way way, const skf_plane_group *group,
-                         int64_t piece);
+void skf_transform_lines(const skf_transform *transform, int thread, skf_way way,
+                         const skf_plane_group *group, int64_t piece);
 
 #endif

@@ -76,8 +76,13 @@ static void pose(problem *p, skf_precision precision, int variant)
     memset(p, 0, sizeof *p);
     p->precision = precision;
     p->random = (uint64_t)(p->variant = variant);
-    const skf_field field = {.pixels = {PIXELS, PIXELS}, .scale = {6e-3, 6e-3}, .centre = {0.01, -0.02},
-                             .column = {0, 1, 2}, .sign = {1, -1, 1}, .divide_by_n = variant & 1, .precision = precision};
+    const skf_field field = {.pixels = {PIXELS, PIXELS},
+                             .scale = {6e-3, 6e-3},
+                             .centre = {0.01, -0.02},
+                             .column = {0, 1, 2},
+                             .sign = {1, -1, 1},
+                             .divide_by_n = variant & 1,
+                             .precision = precision};
     skf_geometry_init(&p->geometry, &field, &(skf_coverage){.most_w = 5}, design_with(variant),
                       design_with(4 + variant % 4), (int[]){512, 512});
 
@@ -90,7 +95,11 @@ static void pose(problem *p, skf_precision precision, int variant)
         p->runs[row] = (skf_run){.row = row, .count = cut};
         p->runs[ROWS + row] = (skf_run){.row = row, .channel = cut, .count = CHANNELS - cut};
     }
-    p->block = (skf_block){ROWS, CHANNELS, p->uvw, p->frequencies, variant & 2 ? p->weights : NULL,
+    p->block = (skf_block){ROWS,
+                           CHANNELS,
+                           p->uvw,
+                           p->frequencies,
+                           variant & 2 ? p->weights : NULL,
                            variant & 4 ? p->mask : NULL};
     for (int i = 0; i < SAMPLES; i++) {
         p->mask[i] = i % 7 != 0;
@@ -102,14 +111,25 @@ static void pose(problem *p, skf_precision precision, int variant)
         put(p, p->input, i, uniform(p));
 }
 
-/* Each trial writes to `out`, which starts as a copy of the input, and returns how many numbers it may change. */
+/* Each trial writes to `out`, which starts as a copy of the input, and returns how many numbers it may
+ * change. */
 typedef int trial(problem *p, const skf_kernels *kernels, void *out);
 
 static skf_job job_of(problem *p, void *const *values, void *patch)
 {
-    return (skf_job){&p->geometry, &p->block, values, p->runs, .run_count = 2 * ROWS, .runs_readable = 2 * ROWS,
-                     .first_tap = p->variant % 4, .planes = 4, .layers = 1 + p->variant % 2,
-                     .factor = p->variant & 1 ? -1 : 1, .weighted = p->variant & 8, .patch = patch, .scratch = p->scratch};
+    return (skf_job){&p->geometry,
+                     &p->block,
+                     values,
+                     p->runs,
+                     .run_count = 2 * ROWS,
+                     .runs_readable = 2 * ROWS,
+                     .first_tap = p->variant % 4,
+                     .planes = 4,
+                     .layers = 1 + p->variant % 2,
+                     .factor = p->variant & 1 ? -1 : 1,
+                     .weighted = p->variant & 8,
+                     .patch = patch,
+                     .scratch = p->scratch};
 }
 
 static int try_stack(problem *p, const skf_kernels *kernels, void *out)
@@ -183,8 +203,9 @@ static int try_screens(problem *p, const skf_kernels *kernels, void *out)
 static const struct {
     const char *name;
     trial *run;
-} trials[] = {{"keys", try_keys},   {"stack", try_stack},          {"unstack", try_unstack},
-              {"flush", try_flush}, {"transpose", try_transposes}, {"copy", try_copies}, {"screens", try_screens}};
+} trials[] = {{"keys", try_keys},      {"stack", try_stack},          {"unstack", try_unstack},
+              {"flush", try_flush},    {"transpose", try_transposes}, {"copy", try_copies},
+              {"screens", try_screens}};
 
 /* Runs a trial with NaN from `count` numbers on, and before the output, and returns its seconds. */
 static double run_guarded(problem *p, trial *run, const skf_kernels *kernels, int *count)
@@ -211,7 +232,8 @@ static double difference(problem *p, double *expected)
     return worst / largest;
 }
 
-static skf_kernel_check check_kernel(problem *p, double *expected, int index, int table, skf_precision precision)
+static skf_kernel_check check_kernel(problem *p, double *expected, int index, int table,
+                                     skf_precision precision)
 {
     const skf_kernels *plain = skf_kernels_at(0, precision), *kernels = skf_kernels_at(table, precision);
     const bool single = precision == SKF_PRECISION_SINGLE;

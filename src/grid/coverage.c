@@ -47,8 +47,9 @@ static skf_status check_block(const skf_block *block)
         return skf_fail(SKF_ERROR_ARGUMENT, "a block lacks its uvw or its frequencies");
     for (int64_t channel = 0; channel < block->channels; channel++)
         if (!(block->frequencies[channel] > 0 && isfinite(block->frequencies[channel])))
-            return skf_fail(SKF_ERROR_ARGUMENT, "channel %" PRId64 " has a frequency of %g Hz; it must be positive",
-                            channel, block->frequencies[channel]);
+            return skf_fail(SKF_ERROR_ARGUMENT,
+                            "channel %" PRId64 " has a frequency of %g Hz; it must be positive", channel,
+                            block->frequencies[channel]);
     return skf_ok();
 }
 
@@ -90,7 +91,8 @@ static void survey_part(void *context, int64_t index, int thread)
         const skf_baseline b = skf_baseline_of(s->field, block, row);
         if (!isfinite((fabs(b.u) + fabs(b.v) + b.w) * most_hz))
             found.bad_row = row;
-        widen(&found.coverage, &(skf_coverage){b.w * least_hz, b.w * most_hz, fabs(b.v) * most_hz, block->channels});
+        widen(&found.coverage,
+              &(skf_coverage){b.w * least_hz, b.w * most_hz, fabs(b.v) * most_hz, block->channels});
     }
     s->findings[index] = found;
 }

@@ -9,7 +9,7 @@
 
 enum {
     SKF_KEY_BATCH = 512,
-    SKF_PANEL = 8, /* lines that are transposed together */
+    SKF_PANEL = 8,                  /* lines that are transposed together */
     SKF_KERNEL_SCRATCH = 256 << 10, /* bytes */
 };
 
@@ -78,7 +78,8 @@ typedef struct skf_kernels {
     /* Copies the same from a tile to a patch. */
     void (*fetch)(void *tile, void *patch, int pitch, int rows, int columns);
 
-    /* Copies `count` rows of SKF_TILE cells; pitches are in bytes. stream_rows() writes as to_panel() does. */
+    /* Copies `count` rows of SKF_TILE cells; pitches are in bytes. stream_rows() writes as to_panel() does.
+     */
     void (*copy_rows)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch, int count);
     void (*stream_rows)(void *to, int64_t to_pitch, const void *from, int count);
     /* Copies SKF_PANEL cells of each of rows[SKF_TILE][pitch] to panel[SKF_PANEL][SKF_TILE], and back. The

@@ -1,4 +1,5 @@
-/* Two counting sorts, each small enough for the cache: every part's runs by strip, then every strip's by key. */
+/* Two counting sorts, each small enough for the cache: every part's runs by strip, then every strip's by key.
+ */
 #include "grid/sort.h"
 
 #include <stdlib.h>
@@ -47,8 +48,8 @@ static void cut_runs(const sorter *s, finder *f, int64_t block_index, int count)
 
     uint8_t differs[SKF_KEY_BATCH];
     for (int i = 1; i < count; i++)
-        differs[i] = (b->key[i] != b->key[i - 1]) | (b->strip[i] != b->strip[i - 1]) | (f->row[i] != f->row[i - 1]) |
-                     (i % 128 == 0);
+        differs[i] = (b->key[i] != b->key[i - 1]) | (b->strip[i] != b->strip[i - 1]) |
+                     (f->row[i] != f->row[i - 1]) | (i % 128 == 0);
     _Static_assert(SKF_MAX_RUN >= 128, "runs are cut every 128 samples");
     int starts[SKF_KEY_BATCH + 1], runs = 1;
     starts[0] = 0;
@@ -60,7 +61,8 @@ static void cut_runs(const sorter *s, finder *f, int64_t block_index, int count)
 
     for (int r = 0; r < runs; r++) {
         const int i = starts[r], length = starts[r + 1] - i;
-        if (!skf_any_weight(block, s->geometry->field.precision, f->row[i] * block->channels + f->channel[i], length))
+        if (!skf_any_weight(block, s->geometry->field.precision, f->row[i] * block->channels + f->channel[i],
+                            length))
             continue;
         f->strips[f->count] = (uint16_t)b->strip[i];
         f->runs[f->count++] = (skf_run){(uint32_t)block_index, f->row[i], f->channel[i], length, b->key[i]};
@@ -141,7 +143,8 @@ static const skf_run *runs_in_part(const sorter *s, int64_t part, int64_t strip,
 static int compare_runs(const void *left, const void *right)
 {
     const skf_run *a = left, *b = right;
-    const uint32_t of_a[] = {a->key, a->block, a->row, a->channel}, of_b[] = {b->key, b->block, b->row, b->channel};
+    const uint32_t of_a[] = {a->key, a->block, a->row, a->channel},
+                   of_b[] = {b->key, b->block, b->row, b->channel};
     int i = 0;
     while (i < 3 && of_a[i] == of_b[i])
         i++;
@@ -154,7 +157,8 @@ static int64_t cut_buckets(const sorter *s, int64_t strip, skf_bucket *buckets)
     const skf_run *runs = s->sorted->runs;
     const uint32_t planes = (uint32_t)s->geometry->planes;
     int64_t count = 0;
-    for (int64_t first = s->first_run[strip], end = first; first < s->first_run[strip + 1]; first = end, count++) {
+    for (int64_t first = s->first_run[strip], end = first; first < s->first_run[strip + 1];
+         first = end, count++) {
         const uint32_t key = runs[first].key;
         int samples = 0;
         while (end < s->first_run[strip + 1] && runs[end].key == key && samples < BUCKET_SAMPLES)
@@ -241,7 +245,8 @@ static skf_status open_sorter(sorter *s)
     s->strip_ends = skf_alloc(s->part_count * s->strips, sizeof *s->strip_ends);
     s->first_run = skf_alloc(s->strips + 1, sizeof *s->first_run);
     s->first_bucket = skf_alloc(s->strips + 1, sizeof *s->first_bucket);
-    bool made = s->parts && s->finders && s->by_part && s->part_start && s->strip_ends && s->first_run && s->first_bucket;
+    bool made = s->parts && s->finders && s->by_part && s->part_start && s->strip_ends && s->first_run &&
+                s->first_bucket;
     for (int t = 0; made && t < s->threads; t++) {
         s->finders[t].runs = skf_alloc(largest, sizeof(skf_run));
         s->finders[t].strips = skf_alloc(largest, sizeof(uint16_t));
@@ -256,7 +261,8 @@ static void close_sorter(sorter *s)
         skf_free(s->finders[t].runs);
         skf_free(s->finders[t].strips);
     }
-    void *const arrays[] = {s->parts, s->finders, s->by_part, s->part_start, s->strip_ends, s->first_run, s->first_bucket};
+    void *const arrays[] = {s->parts,      s->finders,   s->by_part,     s->part_start,
+                            s->strip_ends, s->first_run, s->first_bucket};
     for (int i = 0; i < SKF_COUNT_OF(arrays); i++)
         skf_free(arrays[i]);
 }
@@ -286,11 +292,12 @@ static skf_status run_sorter(sorter *s, skf_pool *pool)
     return skf_ok();
 }
 
-skf_status skf_sort(skf_sorted *sorted, skf_pool *pool, const skf_geometry *geometry, const skf_kernels *kernels,
-                    const skf_block *blocks, int64_t count)
+skf_status skf_sort(skf_sorted *sorted, skf_pool *pool, const skf_geometry *geometry,
+                    const skf_kernels *kernels, const skf_block *blocks, int64_t count)
 {
     SKF_TRY(copy_blocks(sorted, blocks, count));
-    sorter s = {sorted, geometry, kernels, .strips = geometry->tiles[SKF_V], .threads = skf_pool_threads(pool)};
+    sorter s = {sorted, geometry, kernels, .strips = geometry->tiles[SKF_V],
+                .threads = skf_pool_threads(pool)};
     const skf_status status = run_sorter(&s, pool);
     close_sorter(&s);
     return status;

@@ -23,7 +23,8 @@ static skf_status open_cpu(skf_cpu *cpu, skf_problem *p, bool by_node)
     SKF_TRY(skf_team_agree(p->team, skf_stacker_open(&cpu->stacker, crew, g, p->kernels, &p->sorted)));
     SKF_TRY(skf_partial_open(&cpu->partial, crew, &g->field, cpu->layers));
     SKF_TRY(skf_passes_open(&cpu->passes, crew, g, p->kernels, halfway_bytes));
-    SKF_TRY(skf_crew_alloc(crew, skf_largest_sector(cpu->all_map, &cpu->schedule, crew->index) * cpu->tile_bytes, &cpu->store));
+    SKF_TRY(skf_crew_alloc(
+        crew, skf_largest_sector(cpu->all_map, &cpu->schedule, crew->index) * cpu->tile_bytes, &cpu->store));
     return cpu->reducer->open(cpu);
 }
 
@@ -85,7 +86,8 @@ static void destroy(void *state)
 
 static skf_tiles owned_tiles(const skf_cpu *cpu, int round, int layers)
 {
-    return (skf_tiles){cpu->all_map, skf_sector_at(&cpu->schedule, round, cpu->crew.index), layers, .memory = cpu->store};
+    return (skf_tiles){cpu->all_map, skf_sector_at(&cpu->schedule, round, cpu->crew.index), layers,
+                       .memory = cpu->store};
 }
 
 static void transform(skf_cpu *cpu, skf_way way, const skf_tiles *owned, void *const *images)
@@ -102,7 +104,8 @@ static skf_status image(void *state, const void *const *values, void *const *ima
     void *targets[SKF_MAX_LAYERS];
     skf_partial_begin(&cpu->partial, images, layers, targets);
     if (cpu->store_holds_model)
-        skf_crew_zero(&cpu->crew, cpu->store, skf_largest_sector(cpu->all_map, &cpu->schedule, cpu->crew.index) * cpu->tile_bytes);
+        skf_crew_zero(&cpu->crew, cpu->store,
+                      skf_largest_sector(cpu->all_map, &cpu->schedule, cpu->crew.index) * cpu->tile_bytes);
     cpu->store_holds_model = false;
 
     if (cpu->reducer->begin)

@@ -42,7 +42,8 @@ static skf_status find_places(skf_crew *crew)
 static skf_status gather_leaders(skf_crew *crew)
 {
     MPI_Comm comm;
-    if (MPI_Comm_split(skf_team_comm(crew->team), crew->member == 0 ? 0 : MPI_UNDEFINED, crew->index, &comm) != MPI_SUCCESS)
+    if (MPI_Comm_split(skf_team_comm(crew->team), crew->member == 0 ? 0 : MPI_UNDEFINED, crew->index,
+                       &comm) != MPI_SUCCESS)
         return skf_fail(SKF_ERROR_SYSTEM, "MPI cannot make a communicator of one rank per node");
     if (comm == MPI_COMM_NULL)
         return skf_ok();
@@ -187,9 +188,11 @@ skf_status skf_crew_exchange(skf_crew *crew, const void *out, int64_t out_bytes,
         MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
         int error = MPI_SUCCESS;
         if (done < in_bytes)
-            error = MPI_Irecv((char *)in + done, (int)skf_min(MESSAGE_BYTES, in_bytes - done), MPI_BYTE, from, tag, comm, &requests[0]);
+            error = MPI_Irecv((char *)in + done, (int)skf_min(MESSAGE_BYTES, in_bytes - done), MPI_BYTE, from,
+                              tag, comm, &requests[0]);
         if (done < out_bytes && error == MPI_SUCCESS)
-            error = MPI_Isend((const char *)out + done, (int)skf_min(MESSAGE_BYTES, out_bytes - done), MPI_BYTE, to, tag, comm, &requests[1]);
+            error = MPI_Isend((const char *)out + done, (int)skf_min(MESSAGE_BYTES, out_bytes - done),
+                              MPI_BYTE, to, tag, comm, &requests[1]);
         if (error != MPI_SUCCESS)
             return skf_fail(SKF_ERROR_SYSTEM, "MPI cannot exchange data with ranks %d and %d", to, from);
         SKF_TRY(skf_team_wait(crew->team, 2, requests));

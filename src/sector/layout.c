@@ -5,11 +5,13 @@
 #include "grid/choose.h"
 #include "sector/cpu.h"
 
-/* Planes in a sector. Larger sectors prepare each sample fewer times; beyond the first size, little is won. */
+/* Planes in a sector. Larger sectors prepare each sample fewer times; beyond the first size, little is won.
+ */
 static const int sector_sizes[] = {12, 8, 6, 4, 3, 2, 1};
 
-/* Between the passes lie as many strips as this many of the fullest planes have: enough that screens, which are
- * made once for each such group, cost little, and few enough that touching the memory first costs little. */
+/* Between the passes lie as many strips as this many of the fullest planes have: enough that screens, which
+ * are made once for each such group, cost little, and few enough that touching the memory first costs little.
+ */
 static const int halfway_planes = 3;
 
 int64_t skf_largest_sector(const skf_tile_map *map, const skf_schedule *schedule, int crew)
@@ -49,7 +51,9 @@ static skf_status weigh_planes(survey *s)
     for (int plane = 0; plane < g->planes; plane++) {
         const double stacking = (double)samples[plane] * skf_stack_cost(&g->field, g->uv.design.support);
         s->strips[plane] = skf_occupied_strips(s->cpu->all_map, plane);
-        const double fft = s->strips[plane] ? skf_transform_cost(&g->field, g->cells, (double)s->strips[plane] * SKF_TILE) : 1;
+        const double fft = s->strips[plane]
+                               ? skf_transform_cost(&g->field, g->cells, (double)s->strips[plane] * SKF_TILE)
+                               : 1;
         s->work[SKF_DEAL_BY_ROUND][plane] = fft;
         s->work[SKF_DEAL_BY_CREW][plane] = fft + stacking;
     }
@@ -68,9 +72,13 @@ static skf_status count_fixed(survey *s)
     const skf_geometry *g = &p->geometry;
     const skf_team_layout *team = skf_team_get_layout(p->team);
     clear_tally(cpu);
-    cpu->tally[cpu->crew.index] = skf_sorted_bytes(&p->sorted) + skf_pool_threads(p->pool) * (skf_transform_bytes_per_thread(g) + 2 * skf_stacker_bytes_per_thread(g));
+    cpu->tally[cpu->crew.index] =
+        skf_sorted_bytes(&p->sorted) +
+        skf_pool_threads(p->pool) * (skf_transform_bytes_per_thread(g) + 2 * skf_stacker_bytes_per_thread(g));
     SKF_TRY(skf_sum_over_team(cpu, cpu->tally, cpu->crew.count));
-    const int64_t images = team->ranks > 1 ? cpu->layers * g->field.pixels[SKF_U] * g->field.pixels[SKF_V] * g->cell_bytes / 2 : 0;
+    const int64_t images =
+        team->ranks > 1 ? cpu->layers * g->field.pixels[SKF_U] * g->field.pixels[SKF_V] * g->cell_bytes / 2
+                        : 0;
     s->fixed = cpu->tally[cpu->crew.index] + (cpu->crew.count > 1 ? 2 : 1) * skf_tile_map_bytes(g) + images;
     s->allowed = p->options.memory / team->node_ranks * cpu->crew.members;
     return skf_ok();
@@ -79,8 +87,8 @@ static skf_status count_fixed(survey *s)
 typedef struct layout {
     const skf_reducer *reducer;
     int size;
-    bool fits;       /* on every crew */
-    int64_t memory;  /* of this crew, with one plane between the passes */
+    bool fits;      /* on every crew */
+    int64_t memory; /* of this crew, with one plane between the passes */
     int64_t traffic;
     int64_t halfway_bytes;
 } layout;
@@ -100,14 +108,16 @@ static void size_halfway(const survey *s, layout *l, int64_t other_bytes)
         in_sector = skf_max(in_sector, strips);
     }
     l->memory = other_bytes + in_plane * strip_bytes;
-    l->halfway_bytes = skf_min(skf_min(in_sector, halfway_planes * in_plane) * strip_bytes, s->allowed - other_bytes);
+    l->halfway_bytes =
+        skf_min(skf_min(in_sector, halfway_planes * in_plane) * strip_bytes, s->allowed - other_bytes);
 }
 
 static skf_status make_schedule(const survey *s, const layout *l)
 {
     skf_cpu *cpu = s->cpu;
     const skf_dealing dealing = l->reducer->dealing;
-    return skf_team_agree(cpu->crew.team, skf_schedule_make(&cpu->schedule, dealing, s->work[dealing], cpu->all_map->planes, cpu->crew.count, l->size));
+    return skf_team_agree(cpu->crew.team, skf_schedule_make(&cpu->schedule, dealing, s->work[dealing],
+                                                            cpu->all_map->planes, cpu->crew.count, l->size));
 }
 
 static skf_status fit_reducer(const survey *s, skf_reduce_mode mode, layout *l)
@@ -115,14 +125,16 @@ static skf_status fit_reducer(const survey *s, skf_reduce_mode mode, layout *l)
     const skf_cpu *cpu = s->cpu;
     *l = (layout){.reducer = skf_reducer_for(mode)};
     if (!l->reducer)
-        return skf_fail(SKF_ERROR_UNAVAILABLE, "the nccl reduce works in GPU memory, and needs the cuda back end");
+        return skf_fail(SKF_ERROR_UNAVAILABLE,
+                        "the nccl reduce works in GPU memory, and needs the cuda back end");
     for (int i = 0; i < SKF_COUNT_OF(sector_sizes) && !l->fits; i++) {
         skf_needs needs;
         l->size = sector_sizes[i];
         SKF_TRY(make_schedule(s, l));
         clear_tally(cpu);
         SKF_TRY(l->reducer->count(cpu, &cpu->schedule, &needs));
-        const int64_t store = skf_largest_sector(cpu->all_map, &cpu->schedule, cpu->crew.index) * cpu->tile_bytes;
+        const int64_t store =
+            skf_largest_sector(cpu->all_map, &cpu->schedule, cpu->crew.index) * cpu->tile_bytes;
         size_halfway(s, l, s->fixed + store + needs.memory);
         int64_t too_large = l->memory > s->allowed;
         SKF_TRY(skf_sum_over_team(cpu, &too_large, 1));
@@ -138,7 +150,8 @@ static skf_status choose(survey *s, int64_t *halfway_bytes)
     SKF_TRY(weigh_planes(s));
     SKF_TRY(count_fixed(s));
 
-    const skf_reduce_mode asked = cpu->problem->options.reduce, rivals[] = {SKF_REDUCE_ROUTE, SKF_REDUCE_RING};
+    const skf_reduce_mode asked = cpu->problem->options.reduce,
+                          rivals[] = {SKF_REDUCE_ROUTE, SKF_REDUCE_RING};
     layout best, rival;
     SKF_TRY(fit_reducer(s, asked == SKF_REDUCE_AUTO ? SKF_REDUCE_FUSED : asked, &best));
     for (int i = 0; i < SKF_COUNT_OF(rivals) && asked == SKF_REDUCE_AUTO && cpu->crew.count > 1; i++) {
@@ -147,9 +160,14 @@ static skf_status choose(survey *s, int64_t *halfway_bytes)
             best = rival;
     }
     if (!best.fits)
-        return skf_team_agree(cpu->crew.team, best.memory <= s->allowed ? skf_ok() :
-            skf_fail(SKF_ERROR_MEMORY, "the grid needs %.0f MiB on a node even at one plane a pass, and has %.0f MiB; "
-                     "make the image smaller, or allow more memory", (double)best.memory / 0x1p20, (double)s->allowed / 0x1p20));
+        return skf_team_agree(
+            cpu->crew.team,
+            best.memory <= s->allowed
+                ? skf_ok()
+                : skf_fail(SKF_ERROR_MEMORY,
+                           "the grid needs %.0f MiB on a node even at one plane a pass, and has %.0f MiB; "
+                           "make the image smaller, or allow more memory",
+                           (double)best.memory / 0x1p20, (double)s->allowed / 0x1p20));
     cpu->reducer = best.reducer;
     *halfway_bytes = best.halfway_bytes;
     return make_schedule(s, &best);

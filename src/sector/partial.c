@@ -19,7 +19,8 @@ static bool is_root(const skf_partial *partial)
 skf_status skf_partial_open(skf_partial *partial, skf_crew *crew, const skf_field *field, int layers)
 {
     *partial = (skf_partial){crew, field->precision, .pixels = field->pixels[SKF_U] * field->pixels[SKF_V]};
-    partial->bytes = partial->pixels * (field->precision == SKF_PRECISION_SINGLE ? sizeof(float) : sizeof(double));
+    partial->bytes =
+        partial->pixels * (field->precision == SKF_PRECISION_SINGLE ? sizeof(float) : sizeof(double));
     return works_alone(partial) ? skf_ok() : skf_crew_alloc(crew, layers * partial->bytes, &partial->memory);
 }
 
@@ -88,7 +89,9 @@ skf_status skf_partial_spread(skf_partial *partial, const void *model, const voi
     partial->used = (int)skf_max(partial->used, 1);
     if (is_root(partial))
         memcpy(partial->memory, model, partial->bytes);
-    SKF_TRY(skf_team_agree(crew->team, crew->leaders ? skf_team_broadcast(crew->leaders, partial->memory, partial->bytes, 0) : skf_ok()));
+    SKF_TRY(skf_team_agree(
+        crew->team,
+        crew->leaders ? skf_team_broadcast(crew->leaders, partial->memory, partial->bytes, 0) : skf_ok()));
     skf_crew_barrier(crew);
     return skf_ok();
 }

@@ -7,7 +7,8 @@ skf_status skf_passes_open(skf_passes *passes, skf_crew *crew, const skf_geometr
 {
     *passes = (skf_passes){crew, .halfway_bytes = halfway_bytes};
     passes->strips = skf_alloc(SKF_GROUP_PLANES * geometry->tiles[SKF_V], sizeof(int));
-    const skf_status status = passes->strips ? skf_transform_open(&passes->transform, geometry, kernels, skf_pool_threads(crew->pool))
+    const skf_status status = passes->strips ? skf_transform_open(&passes->transform, geometry, kernels,
+                                                                  skf_pool_threads(crew->pool))
                                              : skf_no_memory("the FFT's work space");
     SKF_TRY(skf_team_agree(crew->team, status));
     return skf_crew_alloc(crew, halfway_bytes, &passes->halfway);
@@ -45,7 +46,8 @@ static void fill_group(group_work *w, int first, void *const *images)
                 strips[count++] = strip;
         if ((w->strip_count + count) * strip_bytes > passes->halfway_bytes)
             break;
-        w->planes[w->group.count++] = (skf_halfway){passes->halfway + w->strip_count * strip_bytes, strips, count};
+        w->planes[w->group.count++] =
+            (skf_halfway){passes->halfway + w->strip_count * strip_bytes, strips, count};
         w->strip_count += count;
     }
 }
@@ -59,9 +61,12 @@ static void transform_strip(void *context, int64_t index, int thread)
     while (index >= w->planes[in_group].strip_count)
         index -= w->planes[in_group++].strip_count;
     const int plane = w->group.first_plane + in_group, strip = w->planes[in_group].strips[index];
-    const int64_t slot = skf_first_slot(tiles->map, plane, strip) - skf_first_slot(tiles->map, tiles->planes.first, 0);
-    skf_transform_strip(transform, thread, w->way, &w->planes[in_group], (int)index, skf_strip_bits(tiles->map, plane, strip),
-                        tiles->memory + slot * tiles->layers * SKF_TILE_CELLS * transform->geometry->cell_bytes, tiles->layers);
+    const int64_t slot =
+        skf_first_slot(tiles->map, plane, strip) - skf_first_slot(tiles->map, tiles->planes.first, 0);
+    skf_transform_strip(
+        transform, thread, w->way, &w->planes[in_group], (int)index, skf_strip_bits(tiles->map, plane, strip),
+        tiles->memory + slot * tiles->layers * SKF_TILE_CELLS * transform->geometry->cell_bytes,
+        tiles->layers);
 }
 
 static void transform_lines(void *context, int64_t index, int thread)

@@ -1,5 +1,5 @@
-/* A crew's FFT of the sector that it owns. Its ranks share both passes; the transpose between them is a read of
- * the crew's memory. */
+/* A crew's FFT of the sector that it owns. Its ranks share both passes; the transpose between them is a read
+ * of the crew's memory. */
 #ifndef SKF_SECTOR_PASSES_H
 #define SKF_SECTOR_PASSES_H
 

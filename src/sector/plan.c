@@ -32,11 +32,14 @@ void skf_plan_options_init(skf_plan_options *options)
 static skf_status check_axis(char name, int64_t pixels, double scale, double centre)
 {
     if (pixels < 1 || pixels > SKF_MAX_PIXELS)
-        return skf_fail(SKF_ERROR_ARGUMENT, "the image has %" PRId64 " pixels in %c; it may have 1 to %d", pixels, name, SKF_MAX_PIXELS);
+        return skf_fail(SKF_ERROR_ARGUMENT, "the image has %" PRId64 " pixels in %c; it may have 1 to %d",
+                        pixels, name, SKF_MAX_PIXELS);
     if (!(scale > 0 && scale <= 2))
-        return skf_fail(SKF_ERROR_ARGUMENT, "a pixel is %g wide in %c; it must be above 0 and at most 2", scale, name);
+        return skf_fail(SKF_ERROR_ARGUMENT, "a pixel is %g wide in %c; it must be above 0 and at most 2",
+                        scale, name);
     if (!(fabs(centre) < 1))
-        return skf_fail(SKF_ERROR_ARGUMENT, "the image's centre is at %c = %g; it must lie between -1 and 1", name, centre);
+        return skf_fail(SKF_ERROR_ARGUMENT, "the image's centre is at %c = %g; it must lie between -1 and 1",
+                        name, centre);
     return skf_ok();
 }
 
@@ -55,10 +58,12 @@ static skf_status take_options(skf_plan_options *o, const skf_plan_options *give
     const bool single = o->precision == SKF_PRECISION_SINGLE;
     const double least = single ? SKF_LEAST_EPSILON_SINGLE : SKF_LEAST_EPSILON_DOUBLE;
     if (!(o->epsilon >= least && o->epsilon < 1))
-        return skf_fail(SKF_ERROR_ARGUMENT, "epsilon is %g; in %s precision it must be at least %g, and below 1",
-                        o->epsilon, single ? "single" : "double", least);
+        return skf_fail(SKF_ERROR_ARGUMENT,
+                        "epsilon is %g; in %s precision it must be at least %g, and below 1", o->epsilon,
+                        single ? "single" : "double", least);
     if (o->threads < 0 || o->threads > SKF_MAX_THREADS)
-        return skf_fail(SKF_ERROR_ARGUMENT, "%d threads were asked for; the limit is %d", o->threads, SKF_MAX_THREADS);
+        return skf_fail(SKF_ERROR_ARGUMENT, "%d threads were asked for; the limit is %d", o->threads,
+                        SKF_MAX_THREADS);
     if (o->memory < 0)
         return skf_fail(SKF_ERROR_ARGUMENT, "the memory limit is negative");
     return skf_ok();
@@ -66,8 +71,11 @@ static skf_status take_options(skf_plan_options *o, const skf_plan_options *give
 
 static skf_field field_of(const skf_plan_options *o)
 {
-    skf_field field = {.sign[SKF_W] = o->flip_w ? -1 : 1, .column[SKF_W] = 2, .flat = o->ignore_w,
-                       .divide_by_n = o->divide_by_n, .precision = o->precision};
+    skf_field field = {.sign[SKF_W] = o->flip_w ? -1 : 1,
+                       .column[SKF_W] = 2,
+                       .flat = o->ignore_w,
+                       .divide_by_n = o->divide_by_n,
+                       .precision = o->precision};
     for (int axis = SKF_U; axis <= SKF_V; axis++) {
         const bool is_x = (axis == SKF_V) == (o->order == SKF_X_FASTEST);
         field.pixels[axis] = is_x ? o->pixels_x : o->pixels_y;
@@ -81,21 +89,26 @@ static skf_field field_of(const skf_plan_options *o)
 
 static int64_t image_bytes(const skf_plan_options *o)
 {
-    return o->pixels_x * o->pixels_y * (int64_t)(o->precision == SKF_PRECISION_SINGLE ? sizeof(float) : sizeof(double));
+    return o->pixels_x * o->pixels_y *
+           (int64_t)(o->precision == SKF_PRECISION_SINGLE ? sizeof(float) : sizeof(double));
 }
 
-int64_t skf_plan_least_memory(const skf_team *team, const skf_plan_options *options, int64_t rows, int64_t samples)
+int64_t skf_plan_least_memory(const skf_team *team, const skf_plan_options *options, int64_t rows,
+                              int64_t samples)
 {
     (void)rows;
     const skf_team_layout alone = {.ranks = 1, .nodes = 1, .node_ranks = 1, .cores = 1};
     const skf_team_layout *layout = team ? skf_team_get_layout(team) : &alone;
-    const double image = (double)image_bytes(options) * (options->psf ? 2 : 1), oversampling = SKF_LEAN_OVERSAMPLING;
+    const double image = (double)image_bytes(options) * (options->psf ? 2 : 1),
+                 oversampling = SKF_LEAN_OVERSAMPLING;
     const bool summed = options->reduce == SKF_REDUCE_MPI || options->reduce == SKF_REDUCE_RING;
     const int planes = 1 + (layout->nodes > 1 ? 2 : 0) + (summed ? layout->node_ranks : 0);
     /* Complex planes, one between the passes, and the node's own image. */
     const double grid = image * (2 * oversampling * (oversampling * planes + 1) + (layout->ranks > 1));
-    const double runs = (double)samples * sizeof(skf_run), threads = options->threads ? options->threads : layout->cores;
-    const double scratch = layout->node_ranks * threads * (0x1p22 + 600.0 * (double)skf_max(options->pixels_x, options->pixels_y));
+    const double runs = (double)samples * sizeof(skf_run),
+                 threads = options->threads ? options->threads : layout->cores;
+    const double scratch = layout->node_ranks * threads *
+                           (0x1p22 + 600.0 * (double)skf_max(options->pixels_x, options->pixels_y));
     return (int64_t)fmin(runs + fmax(runs, grid) + scratch, 0x1p62);
 }
 
@@ -103,10 +116,14 @@ int64_t skf_plan_least_memory(const skf_team *team, const skf_plan_options *opti
 static skf_status share_coverage(skf_problem *p, skf_coverage *coverage)
 {
     const skf_plan_options *o = &p->options;
-    const int switches = o->flip_u | o->flip_v << 1 | o->flip_w << 2 | o->ignore_w << 3 | o->divide_by_n << 4 | o->psf << 5;
-    const double asked[] = {(double)o->pixels_x, (double)o->pixels_y, o->scale_x, o->scale_y, o->centre_x, o->centre_y, o->epsilon,
-                            o->precision, o->order, o->reduce, o->backend, switches};
-    enum { ASKED = SKF_COUNT_OF(asked) };
+    const int switches =
+        o->flip_u | o->flip_v << 1 | o->flip_w << 2 | o->ignore_w << 3 | o->divide_by_n << 4 | o->psf << 5;
+    const double asked[] = {
+        (double)o->pixels_x, (double)o->pixels_y, o->scale_x, o->scale_y, o->centre_x, o->centre_y,
+        o->epsilon,          o->precision,        o->order,   o->reduce,  o->backend,  switches};
+    enum {
+        ASKED = SKF_COUNT_OF(asked)
+    };
     double most[4 + 2 * ASKED] = {-coverage->least_w, coverage->most_w, coverage->most_v, -(double)o->memory};
     for (int i = 0; i < ASKED; i++) {
         most[4 + 2 * i] = asked[i];
@@ -116,13 +133,15 @@ static skf_status share_coverage(skf_problem *p, skf_coverage *coverage)
     SKF_TRY(skf_allreduce(p->team, &coverage->samples, &coverage->samples, 1, SKF_INT64, SKF_SUM));
     for (int i = 0; i < ASKED; i++)
         if (most[4 + 2 * i] != -most[5 + 2 * i])
-            return skf_fail(SKF_ERROR_ARGUMENT, "the ranks ask for different images; their options must be equal");
+            return skf_fail(SKF_ERROR_ARGUMENT,
+                            "the ranks ask for different images; their options must be equal");
     *coverage = (skf_coverage){coverage->samples ? -most[0] : 0, most[1], most[2], coverage->samples};
     p->options.memory = (int64_t)fmin(-most[3], 0x1p62);
     return skf_ok();
 }
 
-static skf_status prepare_rank(skf_problem *p, const skf_plan_options *options, const skf_block *blocks, int64_t count, skf_coverage *coverage)
+static skf_status prepare_rank(skf_problem *p, const skf_plan_options *options, const skf_block *blocks,
+                               int64_t count, skf_coverage *coverage)
 {
     SKF_TRY(take_options(&p->options, options));
     if (p->options.memory == 0)
@@ -133,7 +152,8 @@ static skf_status prepare_rank(skf_problem *p, const skf_plan_options *options, 
     return skf_find_coverage(p->pool, &p->geometry.field, blocks, count, coverage);
 }
 
-static skf_status pose_problem(skf_problem *p, const skf_plan_options *options, const skf_block *blocks, int64_t count)
+static skf_status pose_problem(skf_problem *p, const skf_plan_options *options, const skf_block *blocks,
+                               int64_t count)
 {
     skf_coverage coverage = {0};
     SKF_TRY(skf_team_agree(p->team, prepare_rank(p, options, blocks, count, &coverage)));
@@ -145,19 +165,23 @@ static skf_status pose_problem(skf_problem *p, const skf_plan_options *options, 
 
     const skf_geometry *g = &p->geometry;
     const int x_axis = field.column[SKF_U] == 0 ? SKF_U : SKF_V;
-    p->info = (skf_plan_info){g->cells[x_axis], g->cells[1 - x_axis], g->planes, g->uv.design.support, g->w.design.support,
-                              .threads = skf_pool_threads(p->pool), .simd = p->kernels->simd};
+    p->info =
+        (skf_plan_info){g->cells[x_axis],        g->cells[1 - x_axis], g->planes,
+                        g->uv.design.support,    g->w.design.support,  .threads = skf_pool_threads(p->pool),
+                        .simd = p->kernels->simd};
     return skf_ok();
 }
 
-static skf_status start(skf_plan *plan, const skf_plan_options *options, const skf_block *blocks, int64_t count)
+static skf_status start(skf_plan *plan, const skf_plan_options *options, const skf_block *blocks,
+                        int64_t count)
 {
     skf_problem *p = &plan->problem;
     if (!p->team) {
         SKF_TRY(skf_team_create(MPI_COMM_NULL, NULL, &plan->own_team));
         p->team = plan->own_team;
     }
-    const skf_observer observer = options && options->size == sizeof *options ? options->observer : (skf_observer){0};
+    const skf_observer observer =
+        options && options->size == sizeof *options ? options->observer : (skf_observer){0};
     skf_enter(&observer, "sort");
     const skf_status status = pose_problem(p, options, blocks, count);
     skf_leave(&observer, "sort");
@@ -231,7 +255,8 @@ skf_status skf_plan_image(skf_plan *plan, const void *const *values, void *image
     } root = {psf ? 2 : 1, flags};
     SKF_TRY(skf_team_broadcast(p->team, &root, sizeof root, 0));
     const skf_status status = check_values(p, values);
-    SKF_TRY(skf_team_agree(p->team, status.code == SKF_OK ? check_images(p, images, root.layers, root.flags) : status));
+    SKF_TRY(skf_team_agree(p->team, status.code == SKF_OK ? check_images(p, images, root.layers, root.flags)
+                                                          : status));
 
     skf_enter(&p->options.observer, "fft");
     for (int layer = 0; layer < root.layers && is_root(p) && !(flags & SKF_ADD); layer++)
@@ -249,8 +274,11 @@ skf_status skf_plan_predict(skf_plan *plan, const void *model, void *const *valu
     unsigned root_flags = flags;
     SKF_TRY(skf_team_broadcast(p->team, &root_flags, sizeof root_flags, 0));
     skf_status status = check_values(p, (const void *const *)values);
-    if (flags != root_flags || flags & ~(unsigned)(SKF_ADD | SKF_SUBTRACT | SKF_UNWEIGHTED) || (flags & SKF_ADD && flags & SKF_SUBTRACT))
-        status = skf_fail(SKF_ERROR_ARGUMENT, "a prediction takes SKF_ADD or SKF_SUBTRACT, and SKF_UNWEIGHTED, alike on all ranks");
+    if (flags != root_flags || flags & ~(unsigned)(SKF_ADD | SKF_SUBTRACT | SKF_UNWEIGHTED) ||
+        (flags & SKF_ADD && flags & SKF_SUBTRACT))
+        status =
+            skf_fail(SKF_ERROR_ARGUMENT,
+                     "a prediction takes SKF_ADD or SKF_SUBTRACT, and SKF_UNWEIGHTED, alike on all ranks");
     if (is_root(p) && !model)
         status = skf_fail(SKF_ERROR_ARGUMENT, "rank 0 has no model");
     SKF_TRY(skf_team_agree(p->team, status));
@@ -262,7 +290,8 @@ skf_status skf_plan_predict(skf_plan *plan, const void *model, void *const *valu
             skf_zero(p->pool, values[b], samples * p->geometry.cell_bytes);
     }
     skf_leave(&p->options.observer, "grid");
-    return plan->engine->predict(plan->state, model, values, flags & SKF_SUBTRACT ? -1 : 1, !(flags & SKF_UNWEIGHTED));
+    return plan->engine->predict(plan->state, model, values, flags & SKF_SUBTRACT ? -1 : 1,
+                                 !(flags & SKF_UNWEIGHTED));
 }
 
 const skf_plan_info *skf_plan_get_info(const skf_plan *plan)

@@ -1,6 +1,5 @@
 /* The ways in which a sector reaches its owner. */
 
-
 #include "base/memory.h"
 #include "base/observer.h"
 #include "sector/cpu.h"
@@ -10,12 +9,12 @@ enum {
 };
 
 /* Runs `call` as part of a stage, and returns from the caller if it fails. */
-#define IN_STAGE(cpu, stage, call) \
-    do { \
-        skf_enter((cpu)->observer, stage); \
-        const skf_status staged = (call); \
-        skf_leave((cpu)->observer, stage); \
-        SKF_TRY(staged); \
+#define IN_STAGE(cpu, stage, call)                                                                           \
+    do {                                                                                                     \
+        skf_enter((cpu)->observer, stage);                                                                   \
+        const skf_status staged = (call);                                                                    \
+        skf_leave((cpu)->observer, stage);                                                                   \
+        SKF_TRY(staged);                                                                                     \
     } while (0)
 
 /* Stacks or unstacks this rank's samples, and its guests if it has any. */
@@ -66,7 +65,8 @@ static int64_t largest_round(const skf_cpu *cpu, const skf_schedule *schedule)
 
 static int64_t trade_bytes(const skf_cpu *cpu, const skf_schedule *schedule)
 {
-    const int64_t tiles = largest_round(cpu, schedule) + skf_largest_sector(cpu->all_map, schedule, cpu->crew.index);
+    const int64_t tiles =
+        largest_round(cpu, schedule) + skf_largest_sector(cpu->all_map, schedule, cpu->crew.index);
     return cpu->crew.count > 1 ? tiles * cpu->tile_bytes : 0;
 }
 
@@ -78,7 +78,8 @@ static skf_status count_fused(const skf_cpu *cpu, const skf_schedule *schedule, 
     for (int owner = 0; owner < crew->count; owner++)
         for (int round = 0; round < schedule->rounds && crew->member == 0 && owner != crew->index; round++) {
             const skf_sector sector = skf_sector_at(schedule, round, owner);
-            const int64_t bytes = skf_tiles_between(&cpu->own_map, sector.first, sector.end) * cpu->tile_bytes;
+            const int64_t bytes =
+                skf_tiles_between(&cpu->own_map, sector.first, sector.end) * cpu->tile_bytes;
             load[owner] += bytes;
             load[crew->count + crew->index] += bytes;
         }
@@ -97,12 +98,14 @@ static skf_status open_trade(skf_cpu *cpu)
 
 static skf_tiles own_tiles(const skf_cpu *cpu, int round, int layers)
 {
-    return (skf_tiles){&cpu->own_map, skf_planes_of_round(&cpu->schedule, round), layers, .memory = cpu->round_tiles};
+    return (skf_tiles){&cpu->own_map, skf_planes_of_round(&cpu->schedule, round), layers,
+                       .memory = cpu->round_tiles};
 }
 
 static int64_t bytes_of(const skf_cpu *cpu, const skf_tiles *tiles)
 {
-    return skf_tiles_between(tiles->map, tiles->planes.first, tiles->planes.end) * cpu->tile_bytes / cpu->layers * tiles->layers;
+    return skf_tiles_between(tiles->map, tiles->planes.first, tiles->planes.end) * cpu->tile_bytes /
+           cpu->layers * tiles->layers;
 }
 
 static skf_status deliver_fused(skf_cpu *cpu, const skf_call *call, int round, const skf_tiles *owned)
@@ -128,7 +131,8 @@ static skf_status recall_tiles(skf_cpu *cpu, const skf_call *call, int round, co
     return grid_together(cpu, call, round, &own);
 }
 
-/* mpi and ring: each rank stacks a sector by itself, and a reduction gives each of the owner's ranks a slice. */
+/* mpi and ring: each rank stacks a sector by itself, and a reduction gives each of the owner's ranks a slice.
+ */
 
 static int64_t summand_bytes(const skf_cpu *cpu, const skf_schedule *schedule)
 {
@@ -139,7 +143,8 @@ static skf_status count_summed(const skf_cpu *cpu, const skf_schedule *schedule,
 {
     /* A pipelined reduction passes all it sums through each link once. */
     const int64_t tiles = cpu->crew.count > 1 ? skf_tiles_between(cpu->all_map, 0, cpu->all_map->planes) : 0;
-    *needs = (skf_needs){trade_bytes(cpu, schedule) + cpu->crew.members * summand_bytes(cpu, schedule), tiles * cpu->tile_bytes};
+    *needs = (skf_needs){trade_bytes(cpu, schedule) + cpu->crew.members * summand_bytes(cpu, schedule),
+                         tiles * cpu->tile_bytes};
     return skf_ok();
 }
 
@@ -173,7 +178,8 @@ static bool in_single(const skf_cpu *cpu)
 
 static skf_status reduce_by_ring(skf_cpu *cpu, char *result)
 {
-    return skf_reduce_scatter(cpu->crew.team, cpu->summand, result, cpu->counts, in_single(cpu) ? SKF_FLOAT : SKF_DOUBLE, SKF_SUM);
+    return skf_reduce_scatter(cpu->crew.team, cpu->summand, result, cpu->counts,
+                              in_single(cpu) ? SKF_FLOAT : SKF_DOUBLE, SKF_SUM);
 }
 
 static skf_status reduce_by_mpi(skf_cpu *cpu, char *result)
@@ -187,7 +193,8 @@ static skf_status reduce_by_mpi(skf_cpu *cpu, char *result)
         for (int64_t done = 0, count; done < cpu->counts[root]; done += count, summand += count * size) {
             count = skf_min(cpu->counts[root] - done, REDUCE_CHUNK_BYTES / size);
             if (MPI_Reduce(summand, root == layout->rank ? result + done * size : NULL, (int)count,
-                           in_single(cpu) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, root, skf_team_comm(cpu->crew.team)) != MPI_SUCCESS)
+                           in_single(cpu) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, root,
+                           skf_team_comm(cpu->crew.team)) != MPI_SUCCESS)
                 return skf_fail(SKF_ERROR_SYSTEM, "MPI_Reduce of a sector failed");
             /* MPI does not say what it sends; this is the least that it can. */
             if (layout->node_rank == 0 && layout->node_of[root] != layout->node)
@@ -209,7 +216,8 @@ static char *cut_slices(skf_cpu *cpu, int owner, int64_t bytes)
         cpu->counts[rank] = 0;
         if (cpu->crew.crew_of[rank] != owner)
             continue;
-        const int64_t first = skf_part_start(tiles, members, member), end = skf_part_start(tiles, members, ++member);
+        const int64_t first = skf_part_start(tiles, members, member),
+                      end = skf_part_start(tiles, members, ++member);
         cpu->counts[rank] = (end - first) * SKF_TILE_CELLS;
         result += rank == layout->rank ? first * SKF_TILE_CELLS * size : 0;
     }
@@ -219,7 +227,8 @@ static char *cut_slices(skf_cpu *cpu, int owner, int64_t bytes)
 static skf_status deliver_summed(skf_cpu *cpu, const skf_call *call, int round, reduction *reduce)
 {
     for (int owner = 0; owner < cpu->crew.count; owner++) {
-        const skf_tiles summand = {cpu->all_map, skf_sector_at(&cpu->schedule, round, owner), call->layers, cpu->summand, .private = true};
+        const skf_tiles summand = {cpu->all_map, skf_sector_at(&cpu->schedule, round, owner), call->layers,
+                                   cpu->summand, .private = true};
         const int64_t bytes = bytes_of(cpu, &summand);
         if (bytes == 0)
             continue;
@@ -252,8 +261,9 @@ static skf_status count_route(const skf_cpu *cpu, const skf_schedule *schedule, 
     const skf_problem *p = cpu->problem;
     int64_t *load = cpu->tally;
     skf_parcel *parcels = skf_alloc(crew->count, sizeof *parcels);
-    const skf_status status = parcels ? skf_route_count(&p->geometry, &p->sorted, schedule, crew->index, parcels)
-                                      : skf_no_memory("routing the samples");
+    const skf_status status = parcels
+                                  ? skf_route_count(&p->geometry, &p->sorted, schedule, crew->index, parcels)
+                                  : skf_no_memory("routing the samples");
     for (int owner = 0; owner < crew->count && status.code == SKF_OK; owner++) {
         load[owner] = skf_parcel_bytes(&p->geometry, &parcels[owner]);
         load[crew->count + crew->index] += load[owner];
@@ -263,7 +273,8 @@ static skf_status count_route(const skf_cpu *cpu, const skf_schedule *schedule, 
     *needs = (skf_needs){0};
     SKF_TRY(find_busiest(cpu, load, needs));
     /* A guest sample has at least 12 bytes, and sorting it at most 32 more. What is sent is staged. */
-    needs->memory = load[crew->index] / 12 * (12 + 2 * (int64_t)sizeof(skf_run)) + load[crew->count + crew->index];
+    needs->memory =
+        load[crew->index] / 12 * (12 + 2 * (int64_t)sizeof(skf_run)) + load[crew->count + crew->index];
     return skf_ok();
 }
 
@@ -278,7 +289,8 @@ static skf_status open_route(skf_cpu *cpu)
     skf_leave(cpu->observer, "reduce");
     skf_enter(cpu->observer, "sort");
     SKF_TRY(status);
-    return skf_team_agree(p->team, skf_stacker_open(&cpu->guest_stacker, &cpu->crew, &p->geometry, p->kernels, &cpu->route.guests));
+    return skf_team_agree(p->team, skf_stacker_open(&cpu->guest_stacker, &cpu->crew, &p->geometry, p->kernels,
+                                                    &cpu->route.guests));
 }
 
 static skf_status move_guests(skf_cpu *cpu, const skf_call *call)
@@ -301,7 +313,8 @@ static const skf_reducer reducers[] = {
     {SKF_REDUCE_MPI, SKF_DEAL_BY_ROUND, count_summed, open_mpi, NULL, NULL, deliver_by_mpi, recall_tiles},
     {SKF_REDUCE_RING, SKF_DEAL_BY_ROUND, count_summed, open_ring, NULL, NULL, deliver_by_ring, recall_tiles},
     {SKF_REDUCE_FUSED, SKF_DEAL_BY_ROUND, count_fused, open_trade, NULL, NULL, deliver_fused, recall_tiles},
-    {SKF_REDUCE_ROUTE, SKF_DEAL_BY_CREW, count_route, open_route, begin_route, move_guests, grid_together, grid_together},
+    {SKF_REDUCE_ROUTE, SKF_DEAL_BY_CREW, count_route, open_route, begin_route, move_guests, grid_together,
+     grid_together},
 };
 
 const skf_reducer *skf_reducer_for(skf_reduce_mode mode)

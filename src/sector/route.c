@@ -10,14 +10,16 @@ typedef struct skf_row_name {
     uint32_t block, row;
 } row_name;
 
-/* A parcel's labels are, for each block: this, the frequencies, the uvw, and the weights padded to 8 bytes. */
+/* A parcel's labels are, for each block: this, the frequencies, the uvw, and the weights padded to 8 bytes.
+ */
 typedef struct label {
     int64_t rows, channels;
 } label;
 
 static int64_t label_bytes(const skf_geometry *g, label l)
 {
-    return (int64_t)sizeof l + 8 * (l.channels + 3 * l.rows) + skf_round_up(l.rows * l.channels * g->cell_bytes / 2, 8);
+    return (int64_t)sizeof l + 8 * (l.channels + 3 * l.rows) +
+           skf_round_up(l.rows * l.channels * g->cell_bytes / 2, 8);
 }
 
 /* Finds where each row goes. */
@@ -80,8 +82,8 @@ static skf_status walk_rows(walk w, const skf_sorted *sorted, skf_parcel *parcel
     return ready ? skf_ok() : skf_no_memory("routing the samples");
 }
 
-skf_status skf_route_count(const skf_geometry *geometry, const skf_sorted *sorted, const skf_schedule *schedule,
-                           int home, skf_parcel *parcels)
+skf_status skf_route_count(const skf_geometry *geometry, const skf_sorted *sorted,
+                           const skf_schedule *schedule, int home, skf_parcel *parcels)
 {
     return walk_rows((walk){geometry, schedule, .home = home}, sorted, parcels);
 }
@@ -98,7 +100,8 @@ static int pick_member(const skf_crew *crew, int index)
     return rank;
 }
 
-static skf_status list_rows(skf_route *route, const skf_schedule *schedule, skf_parcel *parcels, row_name **next_row)
+static skf_status list_rows(skf_route *route, const skf_schedule *schedule, skf_parcel *parcels,
+                            row_name **next_row)
 {
     const skf_problem *p = route->problem;
     const skf_crew *crew = route->crew;
@@ -106,7 +109,8 @@ static skf_status list_rows(skf_route *route, const skf_schedule *schedule, skf_
     int64_t rows = 0, largest = 0;
     for (int index = 0; index < crew->count; index++) {
         rows += parcels[index].rows;
-        largest = skf_max(largest, skf_max(parcels[index].label_bytes, parcels[index].samples * p->geometry.cell_bytes));
+        largest = skf_max(
+            largest, skf_max(parcels[index].label_bytes, parcels[index].samples * p->geometry.cell_bytes));
     }
     route->rows = skf_alloc(rows, sizeof(row_name));
     route->staging = skf_alloc(largest, 1);
@@ -154,14 +158,16 @@ static skf_status prepare_to_receive(skf_route *route)
     skf_team *team = route->crew->team;
     MPI_Request request;
     const int size = sizeof(skf_parcel);
-    if (MPI_Ialltoall(route->out, size, MPI_BYTE, route->in, size, MPI_BYTE, skf_team_comm(team), &request) != MPI_SUCCESS)
+    if (MPI_Ialltoall(route->out, size, MPI_BYTE, route->in, size, MPI_BYTE, skf_team_comm(team), &request) !=
+        MPI_SUCCESS)
         return skf_fail(SKF_ERROR_SYSTEM, "MPI cannot exchange the counts of routed samples");
     SKF_TRY(skf_team_wait(team, 1, &request));
     const skf_parcel all = all_received(route);
     route->labels = skf_alloc(all.label_bytes, 1);
     route->all_values = skf_alloc(all.samples, route->problem->geometry.cell_bytes);
     route->values = skf_alloc(all.blocks, sizeof(void *));
-    return route->labels && route->all_values && route->values ? skf_ok() : skf_no_memory("the routed samples");
+    return route->labels && route->all_values && route->values ? skf_ok()
+                                                               : skf_no_memory("the routed samples");
 }
 
 /* The block that a label describes, with its arrays where they follow the label. */
@@ -172,7 +178,8 @@ static skf_block open_label(const char *at)
     return (skf_block){l->rows, l->channels, uvw, frequencies, .weights = uvw + 3 * l->rows};
 }
 
-static void write_label(char *at, const skf_block *block, skf_precision precision, const row_name *rows, int64_t count)
+static void write_label(char *at, const skf_block *block, skf_precision precision, const row_name *rows,
+                        int64_t count)
 {
     *(label *)at = (label){count, block->channels};
     const skf_block copy = open_label(at);
@@ -208,9 +215,11 @@ static skf_status send_labels(skf_route *route)
     const skf_team_layout *layout = skf_team_get_layout(route->crew->team);
     char *next = route->labels;
     for (int step = 1; step < layout->ranks; step++) {
-        const int to = (layout->rank + step) % layout->ranks, from = (layout->rank + layout->ranks - step) % layout->ranks;
+        const int to = (layout->rank + step) % layout->ranks,
+                  from = (layout->rank + layout->ranks - step) % layout->ranks;
         stage_labels(route, to);
-        SKF_TRY(skf_crew_exchange(route->crew, route->staging, route->out[to].label_bytes, to, next, route->in[from].label_bytes, from));
+        SKF_TRY(skf_crew_exchange(route->crew, route->staging, route->out[to].label_bytes, to, next,
+                                  route->in[from].label_bytes, from));
         next += route->in[from].label_bytes;
     }
     return skf_ok();
@@ -235,7 +244,8 @@ static skf_status sort_guests(skf_route *route)
     return status;
 }
 
-skf_status skf_route_open(skf_route *route, skf_crew *crew, const skf_problem *problem, const skf_schedule *schedule)
+skf_status skf_route_open(skf_route *route, skf_crew *crew, const skf_problem *problem,
+                          const skf_schedule *schedule)
 {
     *route = (skf_route){crew, .problem = problem};
     SKF_TRY(skf_team_agree(crew->team, prepare_to_send(route, schedule)));
@@ -246,7 +256,8 @@ skf_status skf_route_open(skf_route *route, skf_crew *crew, const skf_problem *p
 
 void skf_route_close(skf_route *route)
 {
-    void *const arrays[] = {route->out, route->in, route->first_row, route->rows, route->staging, route->labels, route->all_values, route->values};
+    void *const arrays[] = {route->out,     route->in,     route->first_row,  route->rows,
+                            route->staging, route->labels, route->all_values, route->values};
     for (int i = 0; i < SKF_COUNT_OF(arrays); i++)
         skf_free(arrays[i]);
     skf_sorted_free(&route->guests);
@@ -260,7 +271,8 @@ static void stage_values(const skf_route *route, skf_way way, int to, void *cons
     const row_name *rows = route->rows + route->first_row[to];
     char *staged = route->staging;
     for (int64_t i = 0; i < route->out[to].rows; i++) {
-        const int64_t channels = route->problem->sorted.blocks[rows[i].block].channels, bytes = channels * g->cell_bytes;
+        const int64_t channels = route->problem->sorted.blocks[rows[i].block].channels,
+                      bytes = channels * g->cell_bytes;
         char *row = (char *)values[rows[i].block] + rows[i].row * bytes;
         if (way == SKF_TO_IMAGE)
             memcpy(staged, row, bytes);
@@ -276,8 +288,10 @@ static skf_status move_values(skf_route *route, skf_way way, void *const *values
     const int cell_bytes = route->problem->geometry.cell_bytes;
     char *next = route->all_values;
     for (int step = 1; step < layout->ranks; step++) {
-        const int to = (layout->rank + step) % layout->ranks, from = (layout->rank + layout->ranks - step) % layout->ranks;
-        const int64_t ours = route->out[to].samples * cell_bytes, theirs = route->in[from].samples * cell_bytes;
+        const int to = (layout->rank + step) % layout->ranks,
+                  from = (layout->rank + layout->ranks - step) % layout->ranks;
+        const int64_t ours = route->out[to].samples * cell_bytes,
+                      theirs = route->in[from].samples * cell_bytes;
         if (way == SKF_TO_IMAGE) {
             stage_values(route, way, to, values);
             SKF_TRY(skf_crew_exchange(route->crew, route->staging, ours, to, next, theirs, from));
@@ -297,5 +311,6 @@ skf_status skf_route_values(skf_route *route, skf_way way, void *const *values)
 
 void skf_route_zero_values(skf_route *route)
 {
-    skf_zero(route->crew->pool, route->all_values, all_received(route).samples * route->problem->geometry.cell_bytes);
+    skf_zero(route->crew->pool, route->all_values,
+             all_received(route).samples * route->problem->geometry.cell_bytes);
 }

@@ -27,8 +27,8 @@ typedef struct skf_route {
 } skf_route;
 
 /* Sets parcels[crew] to what these samples would send each crew but `home`. Not collective. */
-skf_status skf_route_count(const skf_geometry *geometry, const skf_sorted *sorted, const skf_schedule *schedule,
-                           int home, skf_parcel *parcels);
+skf_status skf_route_count(const skf_geometry *geometry, const skf_sorted *sorted,
+                           const skf_schedule *schedule, int home, skf_parcel *parcels);
 
 static inline int64_t skf_parcel_bytes(const skf_geometry *geometry, const skf_parcel *parcel)
 {
@@ -37,7 +37,8 @@ static inline int64_t skf_parcel_bytes(const skf_geometry *geometry, const skf_p
 
 /* Sends all but the values, and sorts what comes. `route` must be zeroed before, and closed after, also on
  * failure. Collective in the team. */
-skf_status skf_route_open(skf_route *route, skf_crew *crew, const skf_problem *problem, const skf_schedule *schedule);
+skf_status skf_route_open(skf_route *route, skf_crew *crew, const skf_problem *problem,
+                          const skf_schedule *schedule);
 void skf_route_close(skf_route *route);
 
 /* To the image: gives the guests their values. From it: adds the guests' values to those that they stand for.

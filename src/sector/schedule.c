@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-/* Cuts `whole` into `parts` sectors, `stride` apart in `out`. Each ends at the plane nearest to an equal share
- * of the work that is left. Without `work`, all planes take the same. */
+/* Cuts `whole` into `parts` sectors, `stride` apart in `out`. Each ends at the plane nearest to an equal
+ * share of the work that is left. Without `work`, all planes take the same. */
 static void cut(skf_sector whole, const double *work, int parts, skf_sector *out, int stride)
 {
     double left = 0;
@@ -41,7 +41,8 @@ static skf_status deal_by_round(skf_schedule *schedule, const double *work, int 
     for (int round = 0; round < schedule->rounds; round++) {
         const int64_t first = skf_part_start(turns, schedule->rounds, round) * crews;
         const int64_t end = skf_min(planes, skf_part_start(turns, schedule->rounds, round + 1) * crews);
-        cut((skf_sector){(int)first, (int)end}, size > 1 ? work : NULL, crews, schedule->sectors + (int64_t)round * crews, 1);
+        cut((skf_sector){(int)first, (int)end}, size > 1 ? work : NULL, crews,
+            schedule->sectors + (int64_t)round * crews, 1);
     }
     return skf_ok();
 }
@@ -62,7 +63,8 @@ static skf_status deal_by_crew(skf_schedule *schedule, const double *work, int p
         const int used = (int)skf_divide_up(shares[crew].end - shares[crew].first, size);
         cut(shares[crew], NULL, used, schedule->sectors + crew, crews);
         for (int round = used; round < schedule->rounds; round++)
-            schedule->sectors[(int64_t)round * crews + crew] = (skf_sector){shares[crew].end, shares[crew].end};
+            schedule->sectors[(int64_t)round * crews + crew] =
+                (skf_sector){shares[crew].end, shares[crew].end};
     }
     skf_free(shares);
     return status;

@@ -73,8 +73,12 @@ typedef struct quarter {
 
 static quarter quarter_of(const skf_geometry *g, const skf_bucket *bucket, const skf_reach *reach, int index)
 {
-    const int down = index / 2, right = index % 2, row = down ? SKF_TILE : reach->first_row, column = right * SKF_TILE;
-    return (quarter){(bucket->strip + down) % g->tiles[SKF_V], (bucket->tile_u + right) % g->tiles[SKF_U], row, column,
+    const int down = index / 2, right = index % 2, row = down ? SKF_TILE : reach->first_row,
+              column = right * SKF_TILE;
+    return (quarter){(bucket->strip + down) % g->tiles[SKF_V],
+                     (bucket->tile_u + right) % g->tiles[SKF_U],
+                     row,
+                     column,
                      .rows = (int)skf_min(reach->end_row, (down + 1) * SKF_TILE) - row,
                      .columns = (int)skf_min((reach->end_column + 7) / 8 * 8, column + SKF_TILE) - column};
 }
@@ -86,11 +90,13 @@ static void move_quarter(const pass *p, const skf_job *job, int first_plane, con
     const skf_kernels *kernels = p->stacker->kernels;
     const skf_tiles *tiles = p->tiles;
     const int pitch = skf_patch_pitch(g->uv.design.support);
-    const int64_t tile_bytes = SKF_TILE_CELLS * g->cell_bytes, origin = skf_first_slot(tiles->map, tiles->planes.first, 0);
+    const int64_t tile_bytes = SKF_TILE_CELLS * g->cell_bytes,
+                  origin = skf_first_slot(tiles->map, tiles->planes.first, 0);
     char *corner = (char *)job->patch + (q->row * pitch + q->column) * g->cell_bytes;
     for (int plane = 0; plane < job->planes; plane++) {
         const int64_t slot = skf_slot_of(tiles->map, first_plane + plane, q->strip, q->tile_u) - origin;
-        char *tile = tiles->memory + slot * tiles->layers * tile_bytes + q->row % SKF_TILE * SKF_TILE * g->cell_bytes;
+        char *tile =
+            tiles->memory + slot * tiles->layers * tile_bytes + q->row % SKF_TILE * SKF_TILE * g->cell_bytes;
         for (int layer = 0; layer < job->layers; layer++, tile += tile_bytes) {
             char *patch = corner + (layer * job->planes + plane) * patch_plane_bytes(g);
             (p->stacking ? kernels->flush : kernels->fetch)(tile, patch, pitch, q->rows, q->columns);
@@ -147,12 +153,17 @@ static void run_task(void *context, int64_t index, int thread)
 
 void skf_stack(const skf_stacker *stacker, const void *const *values, const skf_tiles *tiles)
 {
-    const skf_job job = {stacker->geometry, stacker->sorted->blocks, (void *const *)values, .layers = tiles->layers};
-    skf_pool_for(stacker->crew->pool, stacker->tasks, run_task, &(pass){stacker, tiles, job, .stacking = true});
+    const skf_job job = {stacker->geometry, stacker->sorted->blocks, (void *const *)values,
+                         .layers = tiles->layers};
+    skf_pool_for(stacker->crew->pool, stacker->tasks, run_task,
+                 &(pass){stacker, tiles, job, .stacking = true});
 }
 
-void skf_unstack(const skf_stacker *stacker, void *const *values, const skf_tiles *tiles, double factor, bool weighted)
+void skf_unstack(const skf_stacker *stacker, void *const *values, const skf_tiles *tiles, double factor,
+                 bool weighted)
 {
-    const skf_job job = {stacker->geometry, stacker->sorted->blocks, values, .layers = 1, .factor = factor, .weighted = weighted};
-    skf_pool_for(stacker->crew->pool, stacker->tasks, run_task, &(pass){stacker, tiles, job, .stacking = false});
+    const skf_job job = {stacker->geometry, stacker->sorted->blocks, values,
+                         .layers = 1,       .factor = factor,        .weighted = weighted};
+    skf_pool_for(stacker->crew->pool, stacker->tasks, run_task,
+                 &(pass){stacker, tiles, job, .stacking = false});
 }

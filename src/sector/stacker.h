@@ -5,7 +5,8 @@
 #include "sector/schedule.h"
 #include "sector/tile_map.h"
 
-/* The occupied tiles of some planes: complex [slot][layer][SKF_TILE_CELLS], from the first plane's first slot. */
+/* The occupied tiles of some planes: complex [slot][layer][SKF_TILE_CELLS], from the first plane's first
+ * slot. */
 typedef struct skf_tiles {
     const skf_tile_map *map;
     skf_sector planes;
@@ -35,6 +36,7 @@ void skf_stacker_close(skf_stacker *stacker);
 void skf_stack(const skf_stacker *stacker, const void *const *values, const skf_tiles *tiles);
 
 /* Adds to the values `factor` times what the planes of `tiles` predict. */
-void skf_unstack(const skf_stacker *stacker, void *const *values, const skf_tiles *tiles, double factor, bool weighted);
+void skf_unstack(const skf_stacker *stacker, void *const *values, const skf_tiles *tiles, double factor,
+                 bool weighted);
 
 #endif

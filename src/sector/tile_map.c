@@ -9,7 +9,8 @@ enum {
 
 static skf_tile_map empty_map(const skf_geometry *geometry, int planes)
 {
-    return (skf_tile_map){planes, geometry->tiles[SKF_V], .words = (int)skf_divide_up(geometry->tiles[SKF_U], 64)};
+    return (skf_tile_map){planes, geometry->tiles[SKF_V],
+                          .words = (int)skf_divide_up(geometry->tiles[SKF_U], 64)};
 }
 
 static int64_t count_words(const skf_tile_map *map)
@@ -80,8 +81,10 @@ static void mark_buckets(void *context, int64_t task, int thread)
 {
     (void)thread;
     const marking *m = context;
-    const skf_bucket *last = m->sorted->buckets + skf_min(m->sorted->bucket_count, (task + 1) * BUCKETS_PER_TASK);
-    for (const skf_bucket *first = m->sorted->buckets + task * BUCKETS_PER_TASK, *end = first; first < last; first = end) {
+    const skf_bucket *last =
+        m->sorted->buckets + skf_min(m->sorted->bucket_count, (task + 1) * BUCKETS_PER_TASK);
+    for (const skf_bucket *first = m->sorted->buckets + task * BUCKETS_PER_TASK, *end = first; first < last;
+         first = end) {
         while (end < last && end->strip == first->strip)
             end++;
         mark_strip(m, first, end, first->strip);
@@ -103,8 +106,9 @@ static skf_status unite_among_leaders(skf_tile_map *map, skf_team *leaders)
 {
     for (int64_t done = 0; done < count_words(map); done += WORDS_PER_MESSAGE) {
         MPI_Request request;
-        if (MPI_Iallreduce(MPI_IN_PLACE, map->bits + done, (int)skf_min(WORDS_PER_MESSAGE, count_words(map) - done),
-                           MPI_UINT64_T, MPI_BOR, skf_team_comm(leaders), &request) != MPI_SUCCESS)
+        if (MPI_Iallreduce(MPI_IN_PLACE, map->bits + done,
+                           (int)skf_min(WORDS_PER_MESSAGE, count_words(map) - done), MPI_UINT64_T, MPI_BOR,
+                           skf_team_comm(leaders), &request) != MPI_SUCCESS)
             return skf_fail(SKF_ERROR_SYSTEM, "MPI cannot unite the maps of occupied tiles");
         SKF_TRY(skf_team_wait(leaders, 1, &request));
     }

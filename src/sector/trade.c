@@ -31,7 +31,8 @@ static int64_t tile_bytes(const skf_trade *trade, const skf_tiles *tiles)
 
 static char *strip_of(const skf_trade *trade, const skf_tiles *tiles, int plane, int strip)
 {
-    const int64_t slot = skf_first_slot(tiles->map, plane, strip) - skf_first_slot(tiles->map, tiles->planes.first, 0);
+    const int64_t slot =
+        skf_first_slot(tiles->map, plane, strip) - skf_first_slot(tiles->map, tiles->planes.first, 0);
     return tiles->memory + slot * tile_bytes(trade, tiles);
 }
 
@@ -66,7 +67,8 @@ static void meet_strip(void *context, int64_t index, int thread)
     const int some_plane = m->some->planes.first + step, all_plane = m->all->planes.first + step;
     const uint64_t *in_some = skf_strip_bits(m->some->map, some_plane, strip);
     const uint64_t *in_all = skf_strip_bits(m->all->map, all_plane, strip);
-    char *some = strip_of(m->trade, m->some, some_plane, strip), *all = strip_of(m->trade, m->all, all_plane, strip);
+    char *some = strip_of(m->trade, m->some, some_plane, strip),
+         *all = strip_of(m->trade, m->all, all_plane, strip);
     const int64_t bytes = tile_bytes(m->trade, m->all);
     for (int tile = 0; tile < g->tiles[SKF_U]; tile++) {
         if (skf_has_bit(in_some, tile) && m->way == SKF_TO_IMAGE)
@@ -86,28 +88,36 @@ static void meet(const skf_trade *trade, skf_way way, const skf_tiles *some, con
 
 /* Leaders talk, and their crews add or copy. A failure of MPI is kept for the end, so that no crew is left
  * waiting at a barrier. */
-static skf_status trade_step(skf_trade *trade, skf_way way, int round, int step, const skf_tiles *own, const skf_tiles *owned)
+static skf_status trade_step(skf_trade *trade, skf_way way, int round, int step, const skf_tiles *own,
+                             const skf_tiles *owned)
 {
     skf_crew *crew = trade->crew;
-    const int owner = (crew->index + step) % crew->count, guest = (crew->index + crew->count - step) % crew->count;
+    const int owner = (crew->index + step) % crew->count,
+              guest = (crew->index + crew->count - step) % crew->count;
     const int owner_rank = crew->leader_of[owner], guest_rank = crew->leader_of[guest];
     const skf_tiles ours = part_of(trade, own, skf_sector_at(trade->schedule, round, owner));
-    const skf_tiles theirs = {&trade->guest_map, {0, owned->planes.end - owned->planes.first}, own->layers, .memory = trade->guest_tiles};
+    const skf_tiles theirs = {&trade->guest_map,
+                              {0, owned->planes.end - owned->planes.first},
+                              own->layers,
+                              .memory = trade->guest_tiles};
     skf_status status = skf_ok();
     if (crew->member == 0) {
-        status = skf_crew_exchange(crew, skf_strip_bits(ours.map, ours.planes.first, 0), bit_bytes(&ours), owner_rank,
-                                   trade->guest_map.bits, bit_bytes(&theirs), guest_rank);
+        status = skf_crew_exchange(crew, skf_strip_bits(ours.map, ours.planes.first, 0), bit_bytes(&ours),
+                                   owner_rank, trade->guest_map.bits, bit_bytes(&theirs), guest_rank);
         skf_tile_map_count(&trade->guest_map, theirs.planes.end);
     }
     if (crew->member == 0 && way == SKF_TO_IMAGE && status.code == SKF_OK)
-        status = skf_crew_exchange(crew, ours.memory, bytes_of(trade, &ours), owner_rank, theirs.memory, bytes_of(trade, &theirs), guest_rank);
+        status = skf_crew_exchange(crew, ours.memory, bytes_of(trade, &ours), owner_rank, theirs.memory,
+                                   bytes_of(trade, &theirs), guest_rank);
     meet(trade, way, &theirs, owned);
     if (crew->member == 0 && way == SKF_FROM_IMAGE && status.code == SKF_OK)
-        status = skf_crew_exchange(crew, theirs.memory, bytes_of(trade, &theirs), guest_rank, ours.memory, bytes_of(trade, &ours), owner_rank);
+        status = skf_crew_exchange(crew, theirs.memory, bytes_of(trade, &theirs), guest_rank, ours.memory,
+                                   bytes_of(trade, &ours), owner_rank);
     return status;
 }
 
-skf_status skf_trade_round(skf_trade *trade, skf_way way, int round, const skf_tiles *own, const skf_tiles *owned)
+skf_status skf_trade_round(skf_trade *trade, skf_way way, int round, const skf_tiles *own,
+                           const skf_tiles *owned)
 {
     const skf_tiles at_home = part_of(trade, own, owned->planes);
     meet(trade, way, &at_home, owned);

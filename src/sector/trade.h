@@ -1,5 +1,5 @@
-/* Moves occupied tiles between each crew's own planes of a round and the sectors' owners. At step s a crew deals
- * with the owner s places after it and the crew s places before, so that all links work at once. */
+/* Moves occupied tiles between each crew's own planes of a round and the sectors' owners. At step s a crew
+ * deals with the owner s places after it and the crew s places before, so that all links work at once. */
 #ifndef SKF_SECTOR_TRADE_H
 #define SKF_SECTOR_TRADE_H
 
@@ -21,6 +21,7 @@ skf_status skf_trade_open(skf_trade *trade, skf_crew *crew, const skf_geometry *
 void skf_trade_close(skf_trade *trade);
 
 /* To the image: adds every crew's `own` to the `owned` of their owners. From it: fills `own` from them. */
-skf_status skf_trade_round(skf_trade *trade, skf_way way, int round, const skf_tiles *own, const skf_tiles *owned);
+skf_status skf_trade_round(skf_trade *trade, skf_way way, int round, const skf_tiles *own,
+                           const skf_tiles *owned);
 
 #endif

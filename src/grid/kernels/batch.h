@@ -12,7 +12,7 @@ enum {
     ROOM = BATCH + 16,
     LEFT_OUT = SKF_TILE_CELLS, /* the cell of a sample of weight 0 */
     PREFETCH_RUNS = 12,
-    SHEAF = 32, /* samples whose taps are held at once */
+    SHEAF = 32,    /* samples whose taps are held at once */
     IN_FLIGHT = 8, /* polynomials evaluated side by side, to hide the latency of Horner's rule */
 };
 
@@ -27,8 +27,8 @@ typedef struct batch {
     pair *target[ROOM];
     pair value[SKF_MAX_LAYERS][ROOM];
     real weight[ROOM], fold[ROOM], z[3][ROOM];
-    int cell[ROOM];        /* row * SKF_TILE + column of the stencil's first cell */
-    uint16_t order[ROOM];  /* the samples that are not left out */
+    int cell[ROOM];       /* row * SKF_TILE + column of the stencil's first cell */
+    uint16_t order[ROOM]; /* the samples that are not left out */
     int count, live;
 } batch;
 _Static_assert(sizeof(batch) <= SKF_KERNEL_SCRATCH, "a batch must fit the scratch space");
@@ -90,7 +90,8 @@ INLINE int64_t gather(batch *restrict b, const skf_job *job, int64_t next, bool 
         /* What a group copies beyond the run, the next run overwrites. */
         if (first + run.count + SKF_RUN_GROUP <= block->rows * block->channels)
             for (int i = 0; i < run.count; i += SKF_RUN_GROUP)
-                copy_group(b, count + i, block, &baseline, hz + i, values, first + i, SKF_RUN_GROUP, stacking);
+                copy_group(b, count + i, block, &baseline, hz + i, values, first + i, SKF_RUN_GROUP,
+                           stacking);
         else
             for (int i = 0; i < run.count; i++)
                 copy_group(b, count + i, block, &baseline, hz + i, values, first + i, 1, stacking);
@@ -121,7 +122,8 @@ static void locate(batch *restrict b, const skf_geometry *restrict g)
 
 INLINE pair turn_to_middle(const batch *b, const skf_geometry *g, int i)
 {
-    return turn(fma(b->u[i], g->field.centre[SKF_U], fma(b->v[i], g->field.centre[SKF_V], b->w[i] * g->middle_depth)));
+    return turn(fma(b->u[i], g->field.centre[SKF_U],
+                    fma(b->v[i], g->field.centre[SKF_V], b->w[i] * g->middle_depth)));
 }
 
 /* Sets taps[i] of one axis for the samples order[i]. `offset` is that axis's place in sample_taps. */
@@ -157,16 +159,17 @@ static void find_taps(batch *b, const skf_geometry *g, const uint16_t *order, in
 }
 
 /* Runs `call(N)` with the support as the constant N, so that a stencil's rows can stay in registers. */
-#define SUPPORT_CASE(call, n) \
-    case n: \
-        call(n); \
+#define SUPPORT_CASE(call, n)                                                                                \
+    case n:                                                                                                  \
+        call(n);                                                                                             \
         break;
-#define WITH_SUPPORT(support, call) \
-    switch (support) { \
-        SUPPORT_CASE(call, 2) SUPPORT_CASE(call, 3) SUPPORT_CASE(call, 4) SUPPORT_CASE(call, 5) \
-        SUPPORT_CASE(call, 6) SUPPORT_CASE(call, 7) SUPPORT_CASE(call, 8) SUPPORT_CASE(call, 9) \
-        SUPPORT_CASE(call, 10) SUPPORT_CASE(call, 11) SUPPORT_CASE(call, 12) SUPPORT_CASE(call, 13) \
-        SUPPORT_CASE(call, 14) SUPPORT_CASE(call, 15) SUPPORT_CASE(call, 16) \
+#define WITH_SUPPORT(support, call)                                                                          \
+    switch (support) {                                                                                       \
+        SUPPORT_CASE(call, 2)                                                                                \
+        SUPPORT_CASE(call, 3) SUPPORT_CASE(call, 4) SUPPORT_CASE(call, 5) SUPPORT_CASE(call, 6)              \
+            SUPPORT_CASE(call, 7) SUPPORT_CASE(call, 8) SUPPORT_CASE(call, 9) SUPPORT_CASE(call, 10)         \
+                SUPPORT_CASE(call, 11) SUPPORT_CASE(call, 12) SUPPORT_CASE(call, 13) SUPPORT_CASE(call, 14)  \
+                    SUPPORT_CASE(call, 15) SUPPORT_CASE(call, 16)                                            \
     }
 
 #endif

@@ -27,7 +27,8 @@ static bool locate(const skf_job *job, const skf_run *run, int64_t channel, samp
         return false;
 
     const skf_baseline baseline = skf_baseline_of(&g->field, block, run->row);
-    const double hz = block->frequencies[channel], u = baseline.u * hz, v = baseline.v * hz, w = baseline.w * hz;
+    const double hz = block->frequencies[channel], u = baseline.u * hz, v = baseline.v * hz,
+                 w = baseline.w * hz;
     const skf_place places[3] = {skf_place_on_axis(g, SKF_U, u), skf_place_on_axis(g, SKF_V, v),
                                  skf_place_in_planes(g, w)};
     s->value = (pair *)job->values[run->block] + index;
@@ -44,7 +45,8 @@ static bool locate(const skf_job *job, const skf_run *run, int64_t channel, samp
     return true;
 }
 
-/* Adds `amount` through the sample's stencil to a layer of the patch, and returns what the stencil then sees. */
+/* Adds `amount` through the sample's stencil to a layer of the patch, and returns what the stencil then sees.
+ */
 static double complex meet(const skf_job *job, const sample *s, int layer, double complex amount)
 {
     const int support = job->geometry->uv.design.support;
@@ -54,7 +56,8 @@ static double complex meet(const skf_job *job, const sample *s, int layer, doubl
             const int row = (layer * job->planes + plane) * skf_patch_rows(support) + s->row + j;
             pair *cells = (pair *)job->patch + row * skf_patch_pitch(support) + s->column;
             for (int i = 0; i < support; i++) {
-                const double tap = s->taps[SKF_U][i] * s->taps[SKF_V][j] * s->taps[SKF_W][job->first_tap + plane];
+                const double tap =
+                    s->taps[SKF_U][i] * s->taps[SKF_V][j] * s->taps[SKF_W][job->first_tap + plane];
                 cells[i].re += (real)(tap * creal(amount));
                 cells[i].im += (real)(tap * cimag(amount));
                 seen += tap * cells[i].re + I * (tap * cells[i].im);
@@ -148,8 +151,10 @@ static void make_screen(const skf_geometry *g, const void *corrections, int64_t 
         double complex value = 0, step = 0;
         if (r2 < 1) {
             const double offset = skf_depth(r2) - g->middle_depth;
-            const double h = h_u * ((const real *)corrections)[i] * skf_stencil_correction(&g->w, offset * g->w_step);
-            value = h / (g->field.divide_by_n ? sqrt(1 - r2) : 1) * turn(offset * (g->first_w + plane * g->w_step));
+            const double h =
+                h_u * ((const real *)corrections)[i] * skf_stencil_correction(&g->w, offset * g->w_step);
+            value = h / (g->field.divide_by_n ? sqrt(1 - r2) : 1) *
+                    turn(offset * (g->first_w + plane * g->w_step));
             step = turn(offset * g->w_step);
         }
         ((real *)screen->re)[i] = (real)creal(value);
@@ -159,5 +164,6 @@ static void make_screen(const skf_geometry *g, const void *corrections, int64_t 
     }
 }
 
-const skf_kernels SKF_TABLE = {"none", find_keys, stack, unstack, flush, fetch, copy_rows, stream_rows, to_panel, from_panel, fence,
-                               make_screen, mirror_screen, step_screen, project, lift};
+const skf_kernels SKF_TABLE = {"none",        find_keys,   stack,    unstack,    flush, fetch,
+                               copy_rows,     stream_rows, to_panel, from_panel, fence, make_screen,
+                               mirror_screen, step_screen, project,  lift};

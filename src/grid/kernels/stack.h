@@ -71,7 +71,8 @@ INLINE void add_sheaf(const batch *b, const skf_job *shared_job, const uint16_t 
             ;
         pair *corner = (pair *)job.patch + row * pitch + column;
         for (int layer = 0; layer < job.layers; layer++, corner += layer_cells)
-            add_cell(&corner->re, &job, b->taps + first, b->value[layer], order + first, end - first, support);
+            add_cell(&corner->re, &job, b->taps + first, b->value[layer], order + first, end - first,
+                     support);
         skf_widen_reach(reach, column, row, support);
     }
 }

@@ -1,4 +1,5 @@
-/* Unstacking: each sample reads its stencil from the patch. Nothing is stored there, so order is no matter. */
+/* Unstacking: each sample reads its stencil from the patch. Nothing is stored there, so order is no matter.
+ */
 #ifndef SKF_GRID_KERNELS_UNSTACK_H
 #define SKF_GRID_KERNELS_UNSTACK_H
 
@@ -45,7 +46,8 @@ INLINE void read_sheaf(batch *b, const skf_job *job, const uint16_t *order, int 
 {
     for (int i = 0; i < count; i++) {
         const int cell = b->cell[order[i]];
-        const pair *corner = (const pair *)job->patch + cell / SKF_TILE * skf_patch_pitch(support) + cell % SKF_TILE;
+        const pair *corner =
+            (const pair *)job->patch + cell / SKF_TILE * skf_patch_pitch(support) + cell % SKF_TILE;
         b->value[0][order[i]] = read_stencil(&corner->re, job, &b->taps[i], support);
     }
 }

@@ -77,7 +77,8 @@ typedef struct screen_batch {
     real factor[SCREEN_BATCH], z[SCREEN_BATCH], h_w[SCREEN_BATCH];
 } screen_batch;
 
-static void measure_pixels(screen_batch *restrict b, const skf_geometry *restrict g, int64_t line, int64_t first)
+static void measure_pixels(screen_batch *restrict b, const skf_geometry *restrict g, int64_t line,
+                           int64_t first)
 {
     const skf_field *field = &g->field;
     const double curved = !field->flat, x = curved * skf_direction(field, SKF_U, line);
@@ -106,7 +107,8 @@ static void correct_for_w(screen_batch *b, const skf_stencil *stencil)
         for (int k = 0; k < stencil->correction_terms; k++) {
             UNROLL
             for (int i = 0; i < IN_FLIGHT; i++)
-                sum[i] = vec_fma(sum[i], vec_load(b->z + first + i * LANES), vec_splat((real)stencil->correction[k]));
+                sum[i] = vec_fma(sum[i], vec_load(b->z + first + i * LANES),
+                                 vec_splat((real)stencil->correction[k]));
         }
         UNROLL
         for (int i = 0; i < IN_FLIGHT; i++)
@@ -141,5 +143,6 @@ static void make_screen(const skf_geometry *g, const void *corrections, int64_t 
     }
 }
 
-const skf_kernels SKF_TABLE = {SIMD_NAME, find_keys, stack, unstack, flush, fetch, copy_rows, stream_rows, to_panel, from_panel, fence,
-                               make_screen, mirror_screen, step_screen, project, lift};
+const skf_kernels SKF_TABLE = {SIMD_NAME,     find_keys,   stack,    unstack,    flush, fetch,
+                               copy_rows,     stream_rows, to_panel, from_panel, fence, make_screen,
+                               mirror_screen, step_screen, project,  lift};

@@ -11,16 +11,32 @@ enum {
 #define real_fma(a, b, c) BY_PRECISION(fmaf, fma)(a, b, c)
 #define UNROLL _Pragma("GCC unroll 16")
 
-/* exp(2 pi i turns), with no call or branch, so that loops around it become vector code. Taylor's series gives
- * the half angle, which is at most pi / 2, to the working precision. */
+/* exp(2 pi i turns), with no call or branch, so that loops around it become vector code. Taylor's series
+ * gives the half angle, which is at most pi / 2, to the working precision. */
 INLINE pair turn(double turns)
 {
     const real x = (real)M_PI * (real)(turns - rint(turns)), x2 = x * x;
-    static const double inverse_factorial[] = {
-        1.0, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320, 1.0 / 362880,
-        1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800, 1.0 / 87178291200,
-        1.0 / 1307674368000, 1.0 / 20922789888000, 1.0 / 355687428096000, 1.0 / 6402373705728000,
-        1.0 / 121645100408832000.0, 1.0 / 2432902008176640000.0};
+    static const double inverse_factorial[] = {1.0,
+                                               1.0,
+                                               1.0 / 2,
+                                               1.0 / 6,
+                                               1.0 / 24,
+                                               1.0 / 120,
+                                               1.0 / 720,
+                                               1.0 / 5040,
+                                               1.0 / 40320,
+                                               1.0 / 362880,
+                                               1.0 / 3628800,
+                                               1.0 / 39916800,
+                                               1.0 / 479001600,
+                                               1.0 / 6227020800,
+                                               1.0 / 87178291200,
+                                               1.0 / 1307674368000,
+                                               1.0 / 20922789888000,
+                                               1.0 / 355687428096000,
+                                               1.0 / 6402373705728000,
+                                               1.0 / 121645100408832000.0,
+                                               1.0 / 2432902008176640000.0};
     const int last = BY_PRECISION(12, 20);
     real cosine = (real)inverse_factorial[last], sine = (real)inverse_factorial[last - 1];
     UNROLL
