@@ -1,6 +1,7 @@
 # The module takes from the archives only what a plan needs, so a wheel holds no library of its own.
 python_package = [python.extension_module('_core', 'core.c',
-  link_with: [skyfold_archive, reduce_archive],
+  link_with: skyfold_archive,
+  link_whole: reduce_archive,
   include_directories: public_include,
   link_args: '-Wl,--exclude-libs,ALL',
   dependencies: [python.dependency(include_type: 'system'), mpi_dep],

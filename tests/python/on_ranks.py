@@ -1,0 +1,51 @@
+"""Run under mpirun by test_python_ranks.py: with a comm, the results and the errors are those of one rank."""
+
+import numpy as np
+import pytest
+import skyfold
+from mpi4py import MPI
+from package import REAL, SIZE, error, problem
+
+
+def check_results(comm, dtype):
+    shared, vis, dirty = problem(dtype)
+    shared |= {"wgt": np.abs(vis), "flip_v": True, "center_y": 0.1}
+    image = skyfold.vis2dirty(**shared, **SIZE, vis=vis)
+    values = skyfold.dirty2vis(**shared, dirty=dirty)
+
+    edges = [0, 300] if comm.size == 1 else [0, *np.linspace(0, 300, comm.size, dtype=int)]  # rank 0 has none
+    rows = slice(edges[comm.rank], edges[comm.rank + 1])
+    mine = shared | {"uvw": shared["uvw"][rows], "wgt": shared["wgt"][rows], "comm": comm}
+    rounding = 200 * np.finfo(dtype).eps
+    assert error(skyfold.vis2dirty(**mine, **SIZE, vis=vis[rows]), image) < rounding
+    predicted = skyfold.dirty2vis(**mine, dirty=dirty if comm.rank == 0 else np.zeros_like(dirty))
+    assert error(np.concatenate(comm.allgather(predicted)), values) < rounding
+    with skyfold.Plan(**mine, **SIZE) as plan:
+        for factor in 1, 2:
+            assert error(plan.vis2dirty(factor * vis[rows]), factor * image) < rounding
+
+
+def check_errors(comm):
+    shared, vis, _ = problem()
+    for change, kind, message in [
+        ({"vis": vis.real}, TypeError, "vis has the type"),
+        ({"vis": vis[1:]}, ValueError, "vis has the shape"),
+        ({"wgt": np.ones(3)}, ValueError, "wgt has the shape"),
+        ({"uvw": shared["uvw"] * np.nan}, ValueError, "finite"),
+        ({"npix_x": 50}, ValueError, "npix_x is 48 on rank 0 but 50 on rank 1"),
+        ({"vis": vis.astype(np.complex64)}, ValueError, "precision"),
+    ]:
+        with pytest.raises(kind, match=message):
+            skyfold.vis2dirty(**shared | SIZE | {"vis": vis} | (change if comm.rank == 1 else {}), comm=comm)
+    with pytest.warns(ResourceWarning, match="not closed"):
+        skyfold.Plan(**shared, **SIZE, comm=comm)
+
+
+if __name__ == "__main__":
+    world = MPI.COMM_WORLD
+    for dtype in REAL:
+        check_results(world, dtype)
+    check_results(world.Split(world.rank % 2), np.complex128)
+    check_errors(world)
+    if world.rank == 0:
+        print("all checked")
