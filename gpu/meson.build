@@ -4,7 +4,8 @@
 gpu_programs = ['grid', 'sum']
 
 gpu_include = include_directories('..')
-gpu_sources = files('choice.c', 'library.c', 'objects.c', 'open.c', 'streams.c', 'reduce/reducer.c')
+gpu_sources = files('choice.c', 'library.c', 'objects.c', 'open.c', 'streams.c',
+  'reduce/between_nodes.c', 'reduce/reducer.c')
 gpu_vendor_headers = []
 
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))

@@ -51,9 +51,10 @@ void skf_network_destroy(skf_network *network)
     free(network);
 }
 
-skf_status skf_network_open(skf_network *network, skf_inter_node name, const skf_inter_node_method *method)
+skf_status skf_network_open(skf_network *network, skf_inter_node name, const skf_inter_node_method *method,
+                            void *context)
 {
-    void *state = NULL;
+    void *state = context;
     if (network->siblings != MPI_COMM_NULL)
         SKF_TRY(method->open(network->siblings, network->shape->slot_bytes, network->shape->depth, &state));
     network->channels[name] = (channel){method, state};

@@ -16,7 +16,8 @@ skf_network *skf_network_create(const skf_shape *shape, MPI_Comm siblings);
 void skf_network_destroy(skf_network *network);
 
 /* Collective among siblings. Closing a method that is not open does nothing. */
-skf_status skf_network_open(skf_network *network, skf_inter_node name, const skf_inter_node_method *method);
+skf_status skf_network_open(skf_network *network, skf_inter_node name, const skf_inter_node_method *method,
+                            void *context);
 void skf_network_close(skf_network *network, skf_inter_node name);
 bool skf_network_is_open(const skf_network *network, skf_inter_node name);
 

@@ -73,8 +73,8 @@ static skf_status open_network(skf_team *team)
     team->network = skf_network_create(&team->shape, siblings);
     if (!team->network)
         return skf_fail(SKF_ERROR_MEMORY, "no memory for the reduce between nodes");
-    SKF_TRY(skf_network_open(team->network, SKF_INTER_NODE_MPI, &skf_method_mpi));
-    return skf_network_open(team->network, SKF_INTER_NODE_RING, &skf_method_ring);
+    SKF_TRY(skf_network_open(team->network, SKF_INTER_NODE_MPI, &skf_method_mpi, NULL));
+    return skf_network_open(team->network, SKF_INTER_NODE_RING, &skf_method_ring, NULL);
 }
 
 skf_status skf_team_build_ring(skf_team *team)
@@ -85,12 +85,12 @@ skf_status skf_team_build_ring(skf_team *team)
     return team->layout.nodes > 1 ? skf_team_agree(team, open_network(team)) : skf_ok();
 }
 
-skf_status skf_team_use_nccl(skf_team *team, const skf_inter_node_method *method)
+skf_status skf_team_use_nccl(skf_team *team, const skf_inter_node_method *method, void *context)
 {
     skf_team_settle(team);
     if (team->network && !skf_network_is_open(team->network, SKF_INTER_NODE_NCCL)) {
         const skf_status status =
-            skf_team_agree(team, skf_network_open(team->network, SKF_INTER_NODE_NCCL, method));
+            skf_team_agree(team, skf_network_open(team->network, SKF_INTER_NODE_NCCL, method, context));
         if (status.code != SKF_OK) {
             skf_network_close(team->network, SKF_INTER_NODE_NCCL);
             return status;

@@ -203,7 +203,9 @@ const command bench_reduce_command = {
         "each call and checking each result. The variant 'window' has its arrays in the shared window, "
         "'private' has them in ordinary memory, and 'preload' calls MPI through libskyfold-pmpi.so where "
         "that is preloaded. On request, 'window-spinning' never sleeps, and 'mpi-sleeping' sleeps on MPI's "
-        "non-blocking call. A call lasts until the last rank is done. The spread is the interquartile range "
+        "non-blocking call. Where there are GPUs, 'nccl', 'cuda-mpi', 'staged-mpi' and 'staged-ring' sum "
+        "device memory, the last two through pinned buffers. A call lasts until the last rank is done. The "
+        "spread is the interquartile range "
         "over the median, and CPU seconds are those of all ranks for one call.",
     .examples =
         (const example[]){
@@ -231,7 +233,7 @@ const command bench_reduce_command = {
             {"json", "FILE", "also write the results as JSON", parse_text, FIELD(json), NULL},
             {0},
         },
-    .shared = TAKES_INTER_NODE | TAKES_QUIET,
+    .shared = TAKES_BACKEND | TAKES_INTER_NODE | TAKES_QUIET,
     .mpi = MPI_ALWAYS,
     .settings_size = sizeof(reduce_settings),
     .set_defaults = set_defaults,

@@ -63,6 +63,9 @@ struct reduce_variant {
 /* NULL-terminated. The first is the MPI library's call, with which the others are compared. */
 extern const reduce_variant *const reduce_variants[];
 
+/* Those whose arrays lie in device memory. */
+extern const reduce_variant nccl_variant, aware_mpi_variant, staged_mpi_variant, staged_ring_variant;
+
 typedef struct reduce_bench {
     session *run;
     const reduce_settings *settings;

@@ -1,6 +1,8 @@
 /* The rows of skyfold bench reduce. */
 #include <dlfcn.h>
 
+#include <skyfold/gpu.h>
+
 #include "bench_reduce.h"
 
 /* By the profiling names, which no preloaded library takes. */
@@ -84,7 +86,10 @@ static skf_status open_spinning(contender *self, session *run, const reduce_task
     options.inter_node = run->shared.inter_node;
     options.waiting = SKF_WAITING_SPIN;
     SKF_TRY(skf_team_create(skf_team_comm(run->team), &options, &self->team));
-    const skf_status status = open_window(self, run, largest);
+    skf_status status =
+        options.inter_node == SKF_INTER_NODE_NCCL ? skf_team_connect_nccl(self->team) : skf_ok();
+    if (status.code == SKF_OK)
+        status = open_window(self, run, largest);
     if (status.code != SKF_OK)
         skf_team_destroy(self->team);
     return status;
@@ -102,5 +107,9 @@ const reduce_variant *const reduce_variants[] = {
     &(const reduce_variant){"preload", true, open_preload, .call = call_preload},
     &(const reduce_variant){"window-spinning", false, open_spinning, close_spinning, .call = call_team},
     &(const reduce_variant){"mpi-sleeping", false, .call = call_mpi_sleeping},
+    &nccl_variant,
+    &aware_mpi_variant,
+    &staged_mpi_variant,
+    &staged_ring_variant,
     NULL,
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <skyfold/gpu.h>
 #include <skyfold/output.h>
 
 #include "command.h"
@@ -125,6 +126,8 @@ static skf_status run_in_team(const command *chosen, void *settings, MPI_Comm wo
 
     const char *report = rank == 0 ? run->shared.report : NULL;
     skf_status status = skf_team_agree(run->team, report ? skf_output_check(report, 0) : skf_ok());
+    if (status.code == SKF_OK && options.inter_node == SKF_INTER_NODE_NCCL)
+        status = skf_team_connect_nccl(run->team);
     if (status.code == SKF_OK) {
         if (chosen->shared & TAKES_ENERGY)
             gauge_start(&run->monitor.gauge, run->team, run->shared.energy);

@@ -9,6 +9,7 @@ command_deps = [skyfold_dep, jansson_dep, m_dep, threads_dep]
 
 # The reduce library
 command_sources += files('bench_reduce.c', 'bench_reduce_report.c', 'bench_reduce_timing.c', 'bench_reduce_variants.c')
+command_sources += files('bench_reduce_gpu.c')
 command_deps += dependency('dl')
 
 # Energy

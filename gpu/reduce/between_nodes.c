@@ -1,0 +1,131 @@
+/* Pieces go one at a time, in the order that they were started: up to the GPU, through NCCL, and back. */
+#include "gpu/reduce/between_nodes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "gpu/reduce/communicator.h"
+#include "numa/inter_node.h"
+
+#define MOST_TICKETS 32
+
+typedef struct lane {
+    skf_gpu *gpu;
+    skf_nccl *nccl;
+    bool *taken; /* tells skf_gpu_join_nodes() that the team will close this */
+    void *host;
+    skf_gpu_array *device;
+
+    struct waiting {
+        skf_transfer transfer;
+        int ticket;
+    } queue[MOST_TICKETS];
+    int count;
+    uint32_t busy;
+    enum {
+        IDLE,
+        REDUCING,
+        CONFIRMING, /* that every node has its result */
+    } step;
+} lane;
+
+static int64_t bytes_of(const skf_transfer *transfer)
+{
+    const skf_type type = transfer->type;
+    return transfer->count * (type == SKF_FLOAT || type == SKF_INT32 || type == SKF_UINT32 ? 4 : 8);
+}
+
+static skf_status open_lane(MPI_Comm siblings, size_t piece_bytes, int tickets, void **state)
+{
+    (void)tickets;
+    lane *self = *state;
+    self->host = skf_gpu_alloc_pinned(self->gpu, (int64_t)piece_bytes, "reducing between nodes");
+    self->device = skf_gpu_alloc(self->gpu, (int64_t)piece_bytes, "reducing between nodes");
+    SKF_TRY(skf_nccl_connect(self->nccl, siblings));
+    *self->taken = true;
+    return skf_ok();
+}
+
+static void close_lane(void *state)
+{
+    lane *self = state;
+    skf_nccl_destroy(self->nccl);
+    skf_gpu_close(self->gpu);
+    free(self);
+}
+
+static void send_first(lane *self)
+{
+    const skf_transfer *transfer = &self->queue[0].transfer;
+    if (skf_gpu_status(self->gpu).code == SKF_OK)
+        memcpy(self->host, transfer->data, bytes_of(transfer));
+    skf_gpu_upload(self->gpu, SKF_GPU_REDUCE, self->device, 0, self->host, bytes_of(transfer));
+    skf_nccl_start(self->nccl, self->device, 0, transfer->count, transfer->type, transfer->op,
+                   transfer->everywhere ? SKF_NCCL_EVERYWHERE : transfer->root);
+    self->step = REDUCING;
+}
+
+static void fetch_first(lane *self)
+{
+    const skf_transfer *transfer = &self->queue[0].transfer;
+    if (transfer->result)
+        skf_gpu_download(self->gpu, SKF_GPU_REDUCE, self->host, self->device, 0, bytes_of(transfer));
+    self->step = CONFIRMING;
+}
+
+static void retire_first(lane *self)
+{
+    const skf_transfer *transfer = &self->queue[0].transfer;
+    if (transfer->result)
+        memcpy(transfer->result, self->host, bytes_of(transfer));
+    self->busy &= ~(UINT32_C(1) << self->queue[0].ticket);
+    memmove(self->queue, self->queue + 1, --self->count * sizeof *self->queue);
+    self->step = IDLE;
+}
+
+static skf_status start(void *state, int ticket, const skf_transfer *transfer)
+{
+    lane *self = state;
+    self->queue[self->count++] = (struct waiting){*transfer, ticket};
+    self->busy |= UINT32_C(1) << ticket;
+    return skf_ok();
+}
+
+static skf_status poll(void *state, uint32_t *busy)
+{
+    lane *self = state;
+    for (bool done = true; done && self->count > 0;) {
+        if (self->step == IDLE)
+            send_first(self);
+        const skf_status status = skf_nccl_test(self->nccl, &done);
+        if (status.code != SKF_OK) {
+            self->count = 0;
+            return status;
+        }
+        if (done)
+            (self->step == REDUCING ? fetch_first : retire_first)(self);
+    }
+    *busy = self->busy;
+    return skf_ok();
+}
+
+skf_status skf_gpu_join_nodes(skf_team *team)
+{
+    static const skf_inter_node_method method = {open_lane, close_lane, start, poll, NULL};
+    bool taken = false;
+    lane *self = calloc(1, sizeof *self);
+    skf_status status =
+        skf_team_agree(team, self ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "out of memory for NCCL"));
+    if (!self)
+        return status;
+    self->taken = &taken;
+    if (status.code == SKF_OK)
+        status = skf_gpu_open(team, SKF_BACKEND_CUDA, &self->gpu);
+    if (status.code == SKF_OK)
+        status = skf_team_agree(team, skf_nccl_create(self->gpu, &self->nccl));
+    if (status.code == SKF_OK)
+        status = skf_team_use_nccl(team, &method, self);
+    if (!taken)
+        close_lane(self);
+    return status;
+}
