@@ -1,9 +1,11 @@
-/* libskyfold's only atomic: a counter that hands out indices, to threads or, in shared memory, to ranks. */
+/* libskyfold's only atomics, for threads or, in shared memory, for ranks: a counter that hands out indices,
+ * and a sum. */
 #ifndef SKF_BASE_COUNTER_H
 #define SKF_BASE_COUNTER_H
 
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "a counter shared between processes must be lock-free");
@@ -27,6 +29,17 @@ static inline int64_t skf_counter_take_many(skf_counter *counter, int64_t count)
 static inline int64_t skf_counter_take(skf_counter *counter)
 {
     return skf_counter_take_many(counter, 1);
+}
+
+/* Relaxed too: nobody reads a sum before the lock or barrier that ends the loop. The compiler's built-ins
+ * work on a plain double, which the loops that read it can then vectorise. */
+static inline void skf_add_atomically(double *sum, double term)
+{
+    double seen, next;
+    __atomic_load(sum, &seen, __ATOMIC_RELAXED);
+    do
+        next = seen + term;
+    while (!__atomic_compare_exchange(sum, &seen, &next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
 }
 
 #endif

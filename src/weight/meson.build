@@ -1,0 +1,1 @@
+skyfold_sources += files('density.c', 'exchange.c', 'screen.c', 'weight.c')
