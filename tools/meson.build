@@ -2,6 +2,7 @@ command_sources = files('command.c', 'help.c', 'launcher.c', 'main.c', 'monitor.
 command_deps = [skyfold_dep, jansson_dep, m_dep, threads_dep]
 
 # Radio imaging
+command_sources += files('image.c', 'imaging.c', 'predict.c')
 
 # Radio inputs
 

@@ -11,6 +11,7 @@
 #include "grid/coverage.h"
 #include "sector/crew.h"
 #include "sector/engine.h"
+#include "sector/options.h"
 
 struct skf_plan {
     skf_problem problem;
@@ -67,6 +68,12 @@ static skf_status take_options(skf_plan_options *o, const skf_plan_options *give
     if (o->memory < 0)
         return skf_fail(SKF_ERROR_ARGUMENT, "the memory limit is negative");
     return skf_ok();
+}
+
+skf_status skf_plan_check_options(const skf_plan_options *options)
+{
+    skf_plan_options taken;
+    return take_options(&taken, options);
 }
 
 static skf_field field_of(const skf_plan_options *o)

@@ -1,0 +1,125 @@
+#include "imager/header.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "base/numbers.h"
+#include "imager/names.h"
+
+static const double degrees = 180 / M_PI;
+
+typedef struct sky_frame {
+    const char *name; /* casacore's */
+    const char *longitude, *latitude, *system;
+    double equinox;
+} sky_frame;
+
+static const sky_frame frames[] = {
+    {"J2000", "RA---SIN", "DEC--SIN", "FK5", 2000}, {"ICRS", "RA---SIN", "DEC--SIN", "ICRS", NAN},
+    {"B1950", "RA---SIN", "DEC--SIN", "FK4", 1950}, {"B1950_VLA", "RA---SIN", "DEC--SIN", "FK4", 1950},
+    {"APP", "RA---SIN", "DEC--SIN", "GAPPT", NAN},  {"GALACTIC", "GLON-SIN", "GLAT-SIN", "", NAN},
+};
+static const sky_frame unknown_frame = {"", "RA---SIN", "DEC--SIN", "", NAN};
+
+static const sky_frame *find_frame(const char *name)
+{
+    for (int i = 0; i < SKF_COUNT_OF(frames); i++)
+        if (strcmp(name, frames[i].name) == 0)
+            return &frames[i];
+    return &unknown_frame;
+}
+
+bool skf_is_fits_frame(const char *frame)
+{
+    return find_frame(frame) != &unknown_frame;
+}
+
+/* Leaves `text` empty for a time that FITS cannot express. */
+static void format_date(double mjd_seconds, char text[32])
+{
+    const double unix_epoch = 40587 * 86400.0, year_10000 = 2973484 * 86400.0;
+    text[0] = '\0';
+    if (!(mjd_seconds >= 0 && mjd_seconds < year_10000 - 1))
+        return;
+    const int64_t milliseconds = llround(1000 * mjd_seconds);
+    const time_t seconds = (time_t)(milliseconds / 1000 - (int64_t)unix_epoch);
+    struct tm date;
+    const size_t length = strftime(text, 24, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &date));
+    snprintf(text + length, 8, ".%03d", (int)(milliseconds % 1000));
+}
+
+static void format_weighting(const skf_image_options *options, char text[32])
+{
+    if (options->weighting == SKF_WEIGHT_BRIGGS)
+        snprintf(text, 32, "Briggs'(%g)", options->robustness);
+    else
+        snprintf(text, 32, "%s", options->weighting == SKF_WEIGHT_UNIFORM ? "uniform" : "natural");
+}
+
+/* The tangent point stays at the phase centre, so a shift only moves the reference pixel. */
+static double reference_pixel(int64_t pixels, double centre, double scale)
+{
+    const int64_t middle = pixels / 2;
+    return (double)middle + 1 - centre / scale;
+}
+
+skf_status skf_write_image_header(skf_output *output, const skf_raster *raster, const skf_imager *imager,
+                                  const skf_plan_options *geometry, const skf_image_label *label)
+{
+    const skf_input *input = imager->inputs->inputs;
+    const sky_frame *frame = find_frame(skf_selected_field(input)->frame);
+    const bool is_mfs = label->part.channel == SKF_MFS;
+    const double low = imager->channels.parts[is_mfs ? 0 : label->part.channel].low;
+    const double high =
+        imager->channels.parts[is_mfs ? imager->channels.count - 1 : label->part.channel].high;
+    const double scale = geometry->scale_x * degrees, ra = fmod(imager->centre.ra * degrees, 360);
+    const double start =
+        input->format == SKF_FORMAT_BINMS ? NAN : imager->intervals.parts[label->part.interval].first;
+    char date[32], weighting[32];
+    format_date(start, date);
+    format_weighting(&imager->options, weighting);
+
+    const skf_card cards[] = {
+        SKF_TEXT_CARD("BUNIT", "JY/BEAM", NULL),
+        SKF_TEXT_CARD("BTYPE", "Intensity", NULL),
+        SKF_REAL_CARD("BMAJ", label->beam.major * scale, "[deg] FWHM of the fitted beam"),
+        SKF_REAL_CARD("BMIN", label->beam.minor * scale, "[deg]"),
+        SKF_REAL_CARD("BPA", label->beam.angle * degrees, "[deg] from north through east"),
+        SKF_TEXT_CARD("TELESCOP", input->telescope, NULL),
+        SKF_TEXT_CARD("OBSERVER", input->observer, NULL),
+        SKF_TEXT_CARD("OBJECT", skf_selected_field(input)->name, NULL),
+        SKF_TEXT_CARD("DATE-OBS", date, "the first time step"),
+        SKF_REAL_CARD("MJD-OBS", date[0] ? start / 86400 : NAN, NULL),
+        SKF_TEXT_CARD("RADESYS", frame->system, NULL),
+        SKF_REAL_CARD("EQUINOX", frame->equinox, NULL),
+        SKF_REAL_CARD("LONPOLE", 180, NULL),
+        SKF_TEXT_CARD("CTYPE1", frame->longitude, NULL),
+        SKF_REAL_CARD("CRPIX1", reference_pixel(geometry->pixels_x, geometry->centre_x, geometry->scale_x),
+                      NULL),
+        SKF_REAL_CARD("CRVAL1", ra < 0 ? ra + 360 : ra, "the phase centre"),
+        SKF_REAL_CARD("CDELT1", -scale, NULL),
+        SKF_TEXT_CARD("CUNIT1", "deg", NULL),
+        SKF_TEXT_CARD("CTYPE2", frame->latitude, NULL),
+        SKF_REAL_CARD("CRPIX2", reference_pixel(geometry->pixels_y, geometry->centre_y, geometry->scale_y),
+                      NULL),
+        SKF_REAL_CARD("CRVAL2", imager->centre.dec * degrees, NULL),
+        SKF_REAL_CARD("CDELT2", scale, NULL),
+        SKF_TEXT_CARD("CUNIT2", "deg", NULL),
+        SKF_TEXT_CARD("CTYPE3", "FREQ", NULL),
+        SKF_REAL_CARD("CRPIX3", 1, NULL),
+        SKF_REAL_CARD("CRVAL3", (low + high) / 2, "the middle of the band"),
+        SKF_REAL_CARD("CDELT3", high > low ? high - low : 1, "its width"),
+        SKF_TEXT_CARD("CUNIT3", "Hz", NULL),
+        SKF_TEXT_CARD("SPECSYS", input->bands[0].frame, NULL),
+        SKF_TEXT_CARD("CTYPE4", "STOKES", NULL),
+        SKF_REAL_CARD("CRPIX4", 1, NULL),
+        SKF_REAL_CARD("CRVAL4", label->pol, NULL),
+        SKF_REAL_CARD("CDELT4", 1, NULL),
+        SKF_REAL_CARD("WSCIMGWG", label->weight_sum, "the sum of the imaging weights"),
+        SKF_TEXT_CARD("WSCWEIGH", weighting, NULL),
+        SKF_TEXT_CARD("WSCDATAC", input->data_column, "the column that was read"),
+        SKF_REAL_CARD("SKFEPS", imager->options.epsilon, "bound on the relative L2 error"),
+    };
+    return skf_fits_write_header(output, raster,
+                                 &(skf_header){cards, SKF_COUNT_OF(cards), imager->options.history});
+}

@@ -1,0 +1,22 @@
+/* The FITS header of an image. */
+#ifndef SKF_IMAGER_HEADER_H
+#define SKF_IMAGER_HEADER_H
+
+#include "imager/beam.h"
+#include "imager/imager.h"
+
+/* What tells one of a run's images from another. */
+typedef struct skf_image_label {
+    skf_part part;
+    skf_pol pol;
+    double weight_sum;
+    skf_beam beam; /* NaN if there is none */
+} skf_image_label;
+
+skf_status skf_write_image_header(skf_output *output, const skf_raster *raster, const skf_imager *imager,
+                                  const skf_plan_options *geometry, const skf_image_label *label);
+
+/* Whether FITS has a name for the frame of an input's directions. */
+bool skf_is_fits_frame(const char *frame);
+
+#endif

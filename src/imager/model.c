@@ -1,0 +1,225 @@
+#include "imager/model.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/observer.h"
+#include "sector/options.h"
+
+static const skf_pol named_pols[SKF_MAX_POLS] = {SKF_POL_I,  SKF_POL_Q,  SKF_POL_U,  SKF_POL_V,
+                                                 SKF_POL_RR, SKF_POL_LL, SKF_POL_XX, SKF_POL_YY};
+
+static bool is_file(const char *path)
+{
+    struct stat about;
+    return stat(path, &about) == 0 && !S_ISDIR(about.st_mode);
+}
+
+static bool has_file(const char *prefix, skf_naming naming, skf_part part, skf_pol pol)
+{
+    char name[PATH_MAX];
+    skf_make_name(prefix, naming, part, pol, "model.fits", name);
+    return is_file(name);
+}
+
+/* Lists the polarisations that have a first file under this naming. */
+static int find_pols(const char *prefix, skf_naming naming, skf_pol *pols)
+{
+    int count = 0;
+    for (int i = 0; i < (naming.has_pol ? SKF_MAX_POLS : 1); i++)
+        if (has_file(prefix, naming, (skf_part){0, 0}, named_pols[i]))
+            pols[count++] = named_pols[i];
+    return count;
+}
+
+/* Runs with other options may have left files under the same prefix, so the naming that the options suggest
+ * is tried first, and where they give a count, files beyond it are ignored. */
+static skf_status find_by_prefix(const skf_image_options *options, skf_model_files *files)
+{
+    const char *prefix = options->model;
+    const unsigned suggested =
+        (options->intervals_out > 1) << 2 | (options->channels_out > 1) << 1 | (options->pol_count > 1);
+    skf_pol pols[SKF_MAX_POLS];
+    int pol_count = 0;
+    for (unsigned change = 0; change < 8 && pol_count == 0; change++) {
+        const unsigned pieces = suggested ^ change;
+        files->naming = (skf_naming){pieces & 4, pieces & 2, pieces & 1};
+        pol_count = find_pols(prefix, files->naming, pols);
+    }
+    if (pol_count == 0)
+        return skf_fail(SKF_ERROR_INPUT,
+                        "cannot find the model: there is no file %s, nor %s-model.fits or the like", prefix,
+                        prefix);
+
+    const skf_naming naming = files->naming;
+    while (naming.has_interval && (options->intervals_out < 2 || files->intervals < options->intervals_out) &&
+           has_file(prefix, naming, (skf_part){files->intervals, 0}, pols[0]))
+        files->intervals++;
+    while (naming.has_channel && (options->channels_out < 2 || files->channels < options->channels_out) &&
+           has_file(prefix, naming, (skf_part){0, files->channels}, pols[0]))
+        files->channels++;
+
+    char name[PATH_MAX];
+    skf_make_name(prefix, naming, (skf_part){0, 0}, pols[0], "model.fits", name);
+    SKF_TRY(skf_model_file_describe(name, &files->header));
+    if (naming.has_pol) {
+        files->header.pol_count = pol_count;
+        memcpy(files->header.pols, pols, (size_t)pol_count * sizeof *pols);
+    }
+    return skf_ok();
+}
+
+static skf_status find_files(const skf_image_options *options, skf_model_files *files)
+{
+    if (!options->model || strlen(options->model) > PATH_MAX - 64)
+        return skf_fail(SKF_ERROR_ARGUMENT, "the name of the model is missing or too long");
+    *files = (skf_model_files){.is_prefix = !is_file(options->model), .intervals = 1, .channels = 1};
+    return files->is_prefix ? find_by_prefix(options, files)
+                            : skf_model_file_describe(options->model, &files->header);
+}
+
+/* A plan's x and y rise with column and row. Its phase is u x + v y, where a FITS image's is -(u l + v m). */
+static void take_geometry(const skf_model_layout *layout, skf_plan_options *plan)
+{
+    const int64_t middle_x = layout->pixels[0] / 2, middle_y = layout->pixels[1] / 2;
+    plan->pixels_x = layout->pixels[0];
+    plan->pixels_y = layout->pixels[1];
+    plan->scale_x = fabs(layout->step[0]);
+    plan->scale_y = fabs(layout->step[1]);
+    plan->centre_x = ((double)middle_x - layout->reference[0]) * plan->scale_x;
+    plan->centre_y = ((double)middle_y - layout->reference[1]) * plan->scale_y;
+    plan->flip_u = layout->step[0] > 0;
+    plan->flip_v = layout->step[1] > 0;
+}
+
+skf_status skf_model_open(skf_imager *imager, skf_model *model)
+{
+    *model = (skf_model){.imager = imager, .plan = skf_imager_plan_options(imager)};
+    SKF_TRY(skf_team_agree(
+        imager->team, imager->layout->rank == 0 ? find_files(&imager->options, &model->files) : skf_ok()));
+    SKF_TRY(skf_team_broadcast(imager->team, &model->files, sizeof model->files, 0));
+    take_geometry(&model->files.header.layout, &model->plan);
+    const skf_status status = skf_plan_check_options(&model->plan);
+    if (status.code != SKF_OK)
+        return skf_fail(SKF_ERROR_INPUT, "the model %s cannot be used: %s", imager->options.model,
+                        status.message);
+    if (model->files.header.is_per_beam)
+        skf_imager_warn(imager, "the model %s says that it is in JY/BEAM; it is taken as Jy per pixel",
+                        imager->options.model);
+    return skf_ok();
+}
+
+void skf_model_close(skf_model *model)
+{
+    skf_free(model->pixels);
+}
+
+int64_t skf_model_bytes(const skf_model *model)
+{
+    const int64_t pixels = model->plan.pixels_x * model->plan.pixels_y;
+    return model->imager->layout->rank == 0 ? pixels * skf_real_bytes(model->imager) : 0;
+}
+
+bool skf_model_is_centred_on(const skf_model *model, skf_sky_point centre)
+{
+    const skf_model_layout *layout = &model->files.header.layout;
+    return !layout->has_centre || skf_separation(layout->centre, centre) < 1e-3 * model->plan.scale_x;
+}
+
+static bool has_plane(const skf_model *model, skf_pol pol)
+{
+    for (int i = 0; i < model->files.header.pol_count; i++)
+        if (model->files.header.pols[i] == pol)
+            return true;
+    return false;
+}
+
+/* How much of the model's `plane` goes into `pol`: XX, YY = I +- Q and RR, LL = I +- V. */
+static double share_of(const skf_model *model, skf_pol plane, skf_pol pol)
+{
+    if (pol > 0 || has_plane(model, pol))
+        return plane == pol;
+    const bool is_linear = pol == SKF_POL_XX || pol == SKF_POL_YY;
+    if (plane == (is_linear ? SKF_POL_Q : SKF_POL_V))
+        return pol == SKF_POL_XX || pol == SKF_POL_RR ? 1 : -1;
+    return plane == SKF_POL_I;
+}
+
+bool skf_model_has(const skf_model *model, skf_pol pol)
+{
+    for (int i = 0; i < model->files.header.pol_count; i++)
+        if (share_of(model, model->files.header.pols[i], pol) != 0)
+            return true;
+    return false;
+}
+
+static skf_status read_pixels(skf_model *model, skf_part part, skf_pol pol)
+{
+    const skf_model_files *files = &model->files;
+    const skf_image_options *options = &model->imager->options;
+    skf_free(model->pixels);
+    model->pixels = skf_alloc(skf_model_bytes(model), 1);
+    if (!model->pixels)
+        return skf_no_memory("the model");
+    for (int i = 0; i < files->header.pol_count; i++) {
+        const double share = share_of(model, files->header.pols[i], pol);
+        char name[PATH_MAX];
+        skf_make_name(options->model, files->naming, part, files->header.pols[i], "model.fits", name);
+        if (share != 0)
+            SKF_TRY(skf_model_file_add(files->is_prefix ? name : options->model, &files->header.layout,
+                                       files->naming.has_pol ? 0 : i, share, options->precision,
+                                       model->pixels));
+    }
+    return skf_ok();
+}
+
+skf_status skf_model_read(skf_model *model, skf_part part, skf_pol pol)
+{
+    const skf_imager *imager = model->imager;
+    part.interval = model->files.intervals > 1 ? part.interval : 0;
+    part.channel = model->files.channels > 1 ? part.channel : 0;
+    if (pol == model->held_pol && part.interval == model->held_part.interval &&
+        part.channel == model->held_part.channel)
+        return skf_ok();
+    model->held_part = part;
+    model->held_pol = pol;
+    skf_enter(&imager->options.observer, "read");
+    const skf_status status = imager->layout->rank == 0 ? read_pixels(model, part, pol) : skf_ok();
+    skf_leave(&imager->options.observer, "read");
+    return skf_team_agree(imager->team, status);
+}
+
+static skf_status check_count(const char *model, bool is_named, int files, int parts, const char *what)
+{
+    if (is_named && files != parts)
+        return skf_fail(SKF_ERROR_INPUT,
+                        "the model %s has files for %d %s, but the data are cut into %d; see --%s-out", model,
+                        files, what, parts, what);
+    return skf_ok();
+}
+
+skf_status skf_model_check(skf_model *model)
+{
+    const skf_imager *imager = model->imager;
+    const skf_image_options *options = &imager->options;
+    const skf_model_files *files = &model->files;
+    SKF_TRY(check_count(options->model, files->naming.has_interval, files->intervals, imager->intervals.count,
+                        "intervals"));
+    SKF_TRY(check_count(options->model, files->naming.has_channel, files->channels, imager->channels.count,
+                        "channels"));
+    for (int pol = 0; pol < options->pol_count; pol++)
+        if (!skf_model_has(model, options->pols[pol]) && !has_plane(model, SKF_POL_I))
+            return skf_fail(SKF_ERROR_INPUT, "the model %s is of %s, and has nothing for %s", options->model,
+                            skf_pol_name(files->header.pols[0]), skf_pol_name(options->pols[pol]));
+
+    /* Backwards, so that what stays in memory is what is needed first. */
+    for (skf_part part = {files->intervals - 1, 0}; part.interval >= 0; part.interval--)
+        for (part.channel = files->channels - 1; part.channel >= 0; part.channel--)
+            for (int pol = options->pol_count - 1; pol >= 0; pol--)
+                if (skf_model_has(model, options->pols[pol]))
+                    SKF_TRY(skf_model_read(model, part, options->pols[pol]));
+    return skf_ok();
+}

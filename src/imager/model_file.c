@@ -1,0 +1,218 @@
+#include "imager/model_file.h"
+
+#include <errno.h>
+#include <fitsio.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include <skyfold/plan.h>
+
+#include "base/memory.h"
+
+enum {
+    MOST_AXES = 8
+};
+
+static const double degree = M_PI / 180;
+
+static skf_status cannot_read(const char *path, int error)
+{
+    char reason[FLEN_STATUS];
+    fits_get_errstatus(error, reason);
+    fits_clear_errmsg();
+    return skf_fail(SKF_ERROR_INPUT, "the model %s is not a whole FITS image: %s", path, reason);
+}
+
+static double read_number(fitsfile *file, const char *root, int axis, double otherwise)
+{
+    char key[FLEN_KEYWORD];
+    double number;
+    int error = 0;
+    fits_make_keyn(root, axis, key, &error);
+    return fits_read_key_dbl(file, key, &number, NULL, &error) == 0 ? number : otherwise;
+}
+
+/* Gives empty text for a missing key. */
+static const char *read_text(fitsfile *file, const char *root, int axis, char text[FLEN_VALUE])
+{
+    char key[FLEN_KEYWORD];
+    int error = 0;
+    if (axis > 0)
+        fits_make_keyn(root, axis, key, &error);
+    return fits_read_key_str(file, axis > 0 ? key : root, text, NULL, &error) == 0 ? text : "";
+}
+
+/* `axis` is 1 or 2, as FITS counts. */
+static skf_status describe_sky_axis(fitsfile *file, const char *path, int axis, skf_model_layout *layout)
+{
+    char text[FLEN_VALUE];
+    const char *type = read_text(file, "CTYPE", axis, text);
+    if (type[0] && strcmp(type, axis == 1 ? "RA---SIN" : "DEC--SIN") != 0 &&
+        strcmp(type, axis == 1 ? "GLON-SIN" : "GLAT-SIN") != 0)
+        return skf_fail(SKF_ERROR_INPUT, "axis %d of the model %s is %s; a model needs RA---SIN and DEC--SIN",
+                        axis, path, type);
+    const char *unit = read_text(file, "CUNIT", axis, text);
+    if (unit[0] && strncasecmp(unit, "deg", 3) != 0)
+        return skf_fail(SKF_ERROR_INPUT, "axis %d of the model %s is in %s, not in degrees", axis, path,
+                        unit);
+
+    const char *pc = axis == 1 ? "PC1_" : "PC2_", *cd = axis == 1 ? "CD1_" : "CD2_";
+    if (read_number(file, "CROTA", axis, 0) != 0 || read_number(file, pc, 3 - axis, 0) != 0 ||
+        read_number(file, cd, 3 - axis, 0) != 0 || read_number(file, "PV2_", axis, 0) != 0)
+        return skf_fail(SKF_ERROR_INPUT,
+                        "the model %s is rotated or slanted; north must be along its columns", path);
+    const double step =
+        read_number(file, cd, axis, read_number(file, "CDELT", axis, 0) * read_number(file, pc, axis, 1));
+    if (step == 0)
+        return skf_fail(SKF_ERROR_INPUT, "the model %s does not give its pixel scale in CDELT%d", path, axis);
+
+    const int64_t middle = layout->pixels[axis - 1] / 2;
+    layout->step[axis - 1] = step * degree;
+    layout->reference[axis - 1] = read_number(file, "CRPIX", axis, (double)middle + 1) - 1;
+    return skf_ok();
+}
+
+static skf_status describe_other_axis(fitsfile *file, const char *path, int axis, int64_t length,
+                                      skf_model_header *header)
+{
+    char text[FLEN_VALUE];
+    const char *type = read_text(file, "CTYPE", axis, text);
+    const bool is_stokes = strcmp(type, "STOKES") == 0;
+    if (length < 1 || length > (is_stokes ? SKF_MAX_POLS : 1))
+        return skf_fail(SKF_ERROR_INPUT,
+                        "the model %s has %" PRId64 " planes along axis %d (%s); give a file for "
+                        "each channel, named PREFIX-0000-model.fits and on, by their prefix",
+                        path, length, axis, type);
+    for (int plane = 0; is_stokes && plane < length; plane++) {
+        const double code =
+            read_number(file, "CRVAL", axis, 1) +
+            (plane + 1 - read_number(file, "CRPIX", axis, 1)) * read_number(file, "CDELT", axis, 1);
+        if (!(code >= SKF_POL_YX && code <= SKF_POL_V) || lrint(code) == SKF_POL_UNKNOWN)
+            return skf_fail(SKF_ERROR_INPUT,
+                            "the model %s has %g on its STOKES axis, which is no polarisation", path, code);
+        header->pols[plane] = (skf_pol)lrint(code);
+        header->pol_count = plane + 1;
+    }
+    return skf_ok();
+}
+
+static skf_status describe(fitsfile *file, const char *path, skf_model_header *header)
+{
+    LONGLONG shape[MOST_AXES] = {0};
+    int error = 0, axes = 0, bits;
+    if (fits_get_img_paramll(file, MOST_AXES, &bits, &axes, shape, &error))
+        return cannot_read(path, error);
+    if (axes < 2 || axes > MOST_AXES || shape[0] < 1 || shape[1] < 1 || shape[0] > SKF_MAX_PIXELS ||
+        shape[1] > SKF_MAX_PIXELS)
+        return skf_fail(SKF_ERROR_INPUT, "the model %s holds no image of 1 to %d pixels a side", path,
+                        SKF_MAX_PIXELS);
+
+    *header = (skf_model_header){.layout.pixels = {shape[0], shape[1]}, .pol_count = 1, .pols = {SKF_POL_I}};
+    skf_model_layout *layout = &header->layout;
+    for (int axis = 1; axis <= axes; axis++)
+        SKF_TRY(axis <= 2 ? describe_sky_axis(file, path, axis, layout)
+                          : describe_other_axis(file, path, axis, shape[axis - 1], header));
+    const skf_sky_point centre = {read_number(file, "CRVAL", 1, NAN) * degree,
+                                  read_number(file, "CRVAL", 2, NAN) * degree};
+    layout->has_centre = isfinite(centre.ra) && isfinite(centre.dec);
+    layout->centre = layout->has_centre ? centre : (skf_sky_point){0, 0};
+    char text[FLEN_VALUE];
+    header->is_per_beam = strcasecmp(read_text(file, "BUNIT", 0, text), "JY/BEAM") == 0;
+
+    /* A header may claim far more than the file holds. */
+    double last;
+    if (fits_read_img_dbl(file, 1, shape[0] * shape[1] * header->pol_count, 1, 0, &last, NULL, &error))
+        return cannot_read(path, error);
+    return skf_ok();
+}
+
+/* fits_open_diskfile() takes brackets and prefixes in a name as they are. */
+static skf_status open_model(const char *path, fitsfile **file, skf_model_header *header)
+{
+    if (access(path, R_OK) != 0)
+        return skf_fail(SKF_ERROR_INPUT, "cannot read the model %s: %s", path, strerror(errno));
+    int error = 0;
+    if (fits_open_diskfile(file, path, READONLY, &error))
+        return cannot_read(path, error);
+    const skf_status status = describe(*file, path, header);
+    if (status.code != SKF_OK)
+        fits_close_file(*file, &error);
+    return status;
+}
+
+skf_status skf_model_file_describe(const char *path, skf_model_header *header)
+{
+    fitsfile *file;
+    int error = 0;
+    SKF_TRY(open_model(path, &file, header));
+    fits_close_file(file, &error);
+    return skf_ok();
+}
+
+static bool is_same_layout(const skf_model_layout *a, const skf_model_layout *b)
+{
+    for (int axis = 0; axis < 2; axis++)
+        if (a->pixels[axis] != b->pixels[axis] || a->reference[axis] != b->reference[axis] ||
+            a->step[axis] != b->step[axis])
+            return false;
+    return a->centre.ra == b->centre.ra && a->centre.dec == b->centre.dec;
+}
+
+/* Beyond the horizon a pixel may be blank, and is taken as 0. */
+static skf_status check_row(const char *path, const skf_model_layout *layout, int64_t row, double *values)
+{
+    const double m = ((double)row - layout->reference[1]) * layout->step[1];
+    for (int64_t column = 0; column < layout->pixels[0]; column++) {
+        if (isfinite(values[column]))
+            continue;
+        const double l = ((double)column - layout->reference[0]) * layout->step[0];
+        if (l * l + m * m < 1)
+            return skf_fail(SKF_ERROR_INPUT, "the model %s has %g in column %" PRId64 " of row %" PRId64,
+                            path, values[column], column, row);
+        values[column] = 0;
+    }
+    return skf_ok();
+}
+
+static skf_status add_rows(fitsfile *file, const char *path, const skf_model_layout *layout, int plane,
+                           double factor, skf_precision precision, void *pixels, double *values)
+{
+    const int64_t width = layout->pixels[0], height = layout->pixels[1];
+    for (int64_t row = 0; row < height; row++) {
+        int error = 0;
+        if (fits_read_img_dbl(file, 1, 1 + (plane * height + row) * width, width, 0, values, NULL, &error))
+            return cannot_read(path, error);
+        SKF_TRY(check_row(path, layout, row, values));
+        if (precision == SKF_PRECISION_DOUBLE)
+            for (int64_t i = 0; i < width; i++)
+                ((double *)pixels)[row * width + i] += factor * values[i];
+        else
+            for (int64_t i = 0; i < width; i++)
+                ((float *)pixels)[row * width + i] += (float)(factor * values[i]);
+    }
+    return skf_ok();
+}
+
+skf_status skf_model_file_add(const char *path, const skf_model_layout *layout, int plane, double factor,
+                              skf_precision precision, void *pixels)
+{
+    fitsfile *file;
+    skf_model_header header;
+    SKF_TRY(open_model(path, &file, &header));
+    double *values = skf_alloc(layout->pixels[0], sizeof *values);
+    skf_status status;
+    if (!is_same_layout(&header.layout, layout) || plane >= header.pol_count)
+        status = skf_fail(SKF_ERROR_INPUT, "%s differs from the model's first file in size, scale or centre",
+                          path);
+    else if (!values)
+        status = skf_no_memory("reading the model");
+    else
+        status = add_rows(file, path, layout, plane, factor, precision, pixels, values);
+    skf_free(values);
+    int error = 0;
+    fits_close_file(file, &error);
+    return status;
+}

@@ -1,0 +1,30 @@
+/* One FITS file of a model. */
+#ifndef SKF_IMAGER_MODEL_FILE_H
+#define SKF_IMAGER_MODEL_FILE_H
+
+#include <skyfold/vis.h>
+
+#include "imager/sky.h"
+
+/* Pixel i along an axis lies at the direction cosine (i - reference) step from `centre`. */
+typedef struct skf_model_layout {
+    int64_t pixels[2];
+    double reference[2], step[2];
+    bool has_centre;
+    skf_sky_point centre;
+} skf_model_layout;
+
+typedef struct skf_model_header {
+    skf_model_layout layout;
+    int pol_count; /* its planes */
+    skf_pol pols[SKF_MAX_POLS];
+    bool is_per_beam; /* by its BUNIT */
+} skf_model_header;
+
+skf_status skf_model_file_describe(const char *path, skf_model_header *header);
+
+/* Adds `factor` times one plane to `pixels`. Fails unless the file has `layout`. */
+skf_status skf_model_file_add(const char *path, const skf_model_layout *layout, int plane, double factor,
+                              skf_precision precision, void *pixels);
+
+#endif

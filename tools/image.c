@@ -1,0 +1,196 @@
+/* skyfold image */
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+#include <skyfold/units.h>
+
+#include "imaging.h"
+
+static skf_status parse_pixels(const option *self UNUSED, char *const *values, void *field)
+{
+    skf_image_options *job = &((imaging_settings *)field)->job;
+    return skf_parse_size(values[0], &job->pixels_x, &job->pixels_y);
+}
+
+static skf_status parse_weight(const option *self UNUSED, char *const *values, void *field)
+{
+    static const char briggs[] = "briggs:";
+    skf_image_options *job = &((imaging_settings *)field)->job;
+    if (strcasecmp(values[0], "natural") == 0)
+        job->weighting = SKF_WEIGHT_NATURAL;
+    else if (strcasecmp(values[0], "uniform") == 0)
+        job->weighting = SKF_WEIGHT_UNIFORM;
+    else if (strncasecmp(values[0], briggs, strlen(briggs)) == 0) {
+        job->weighting = SKF_WEIGHT_BRIGGS;
+        return skf_parse_number(values[0] + strlen(briggs), &job->robustness);
+    } else
+        return skf_fail(SKF_ERROR_ARGUMENT, "'%s' is not natural, uniform, or briggs:R such as briggs:-0.5",
+                        values[0]);
+    return skf_ok();
+}
+
+static skf_status parse_shift(const option *self UNUSED, char *const *values, void *field)
+{
+    skf_image_options *job = &((imaging_settings *)field)->job;
+    job->shift = true;
+    SKF_TRY(skf_parse_right_ascension(values[0], &job->shift_ra));
+    return skf_parse_declination(values[1], &job->shift_dec);
+}
+
+/* It may be negative. */
+static skf_status parse_channel_width(const option *self UNUSED, char *const *values, void *field)
+{
+    return skf_parse_frequency(values[0], field);
+}
+
+static const option options[] = {
+    {"size", "N|WxH", "pixels (default: picked from the data)", parse_pixels, 0, NULL},
+    {"scale", "ANGLE", "a pixel, such as 2asec or 0.1mas (default: picked from the data)", parse_angle,
+     SETTING(job.scale), NULL},
+    {"name", "PREFIX", "write PREFIX[-tNNNN][-NNNN][-POL]-dirty.fits (default: skyfold)", parse_text,
+     SETTING(job.name), NULL},
+    {"psf", NULL, "also write PREFIX-psf.fits, and put the fitted beam in the headers", parse_switch,
+     SETTING(job.psf), NULL},
+    {"preview", NULL, "also write PREFIX-dirty.png", parse_switch, SETTING(job.preview), NULL},
+    {"weight", "SCHEME", "natural, uniform, or briggs:R with R from about -2 to 2 (default: uniform)",
+     parse_weight, 0, NULL},
+    {"taper", "ANGLE", "FWHM of a Gaussian taper", parse_angle, SETTING(job.taper), NULL},
+    {"min-uv", "WAVELENGTHS", "leave out shorter baselines", parse_real, SETTING(job.min_uv), NULL},
+    {"max-uv", "WAVELENGTHS", "leave out longer baselines", parse_positive, SETTING(job.max_uv), NULL},
+    {"pol", "LIST", "polarisations, from I,Q,U,V,XX,YY,RR,LL (default: I)", parse_pols, 0, NULL},
+    {"data-column", "NAME", "the column to image (default: CORRECTED_DATA, else DATA)", parse_text,
+     SETTING(selection.data_column), NULL},
+    SELECTION_OPTIONS,
+    {"channels-out", "N", "cut the band into N images, and write their MFS image too", parse_count,
+     SETTING(job.channels_out), NULL},
+    {"intervals-out", "N", "cut the time steps into N images", parse_count, SETTING(job.intervals_out), NULL},
+    {"mf-weighting", NULL, "count the weights of all output channels together", parse_switch,
+     SETTING(job.mf_weighting), NULL},
+    {"shift", "RA DEC", "centre the image there, such as 12h30m49.4s 12d23m28s", parse_shift, 0, NULL},
+    {"subtract", "FILE",
+     "image the residual of this model in Jy per pixel: a FITS file, or the prefix of WSClean's model files",
+     parse_text, SETTING(job.model), NULL},
+    GRIDDING_OPTIONS,
+    {"paramfile", "FILE", "take inputs and settings from a RICK parameter file; options overrule it",
+     parse_text, SETTING(paramfile), NULL},
+    {"frequency", "FREQUENCY", "of the first channel of a binMS without freq_file.bin, such as 150MHz",
+     parse_frequency, SETTING(selection.frequency), NULL},
+    {"channel-width", "FREQUENCY", "the step from each of its channels to the next", parse_channel_width,
+     SETTING(selection.channel_width), NULL},
+    {0},
+};
+
+static void apply_paramfile(session *run, const skf_paramfile *file, imaging_settings *settings)
+{
+    skf_image_options *job = &settings->job;
+    if (job->pixels_x == 0) {
+        job->pixels_x = file->grid_x ? file->grid_x : file->grid_y;
+        job->pixels_y = file->grid_y ? file->grid_y : file->grid_x;
+    }
+    if (job->reduce == SKF_REDUCE_AUTO && file->reduce_method >= 0)
+        job->reduce = file->reduce_method == 0 ? SKF_REDUCE_MPI : SKF_REDUCE_RING;
+    if (run->shared.threads == 0)
+        run->shared.threads = file->threads;
+    job->span_binms = true;
+    settings->selection.binms = file->binms;
+
+    if (file->w_support || file->w_planes)
+        say(run, "w_support and num_w_planes are not used: --epsilon sets the accuracy");
+    if (file->ignored) {
+        char warning[512];
+        snprintf(warning, sizeof warning, "%s has keys that mean nothing here: %s", settings->paramfile,
+                 file->ignored);
+        run->observer.warn(run->observer.context, warning);
+    }
+}
+
+/* The counts become those of both runs, and the rest is the later one's. */
+static void add_result(skf_image_result *total, skf_image_result later)
+{
+    later.read += total->read;
+    later.gridded += total->gridded;
+    later.autocorrelations += total->autocorrelations;
+    later.flagged += total->flagged;
+    later.non_finite += total->non_finite;
+    later.outside_limits += total->outside_limits;
+    later.outside_grid += total->outside_grid;
+    later.bytes_between_nodes += total->bytes_between_nodes;
+    *total = later;
+}
+
+static skf_status image_datasets(session *run, const skf_paramfile *file, const skf_image_options *common,
+                                 skf_image_result *total)
+{
+    for (int i = 0; i < file->dataset_count; i++) {
+        char name[PATH_MAX];
+        snprintf(name, sizeof name, "%s-dataset%d", common->name, i + 1);
+        skf_image_options job = *common;
+        job.inputs = &file->datasets[i];
+        job.input_count = 1;
+        job.name = file->dataset_count > 1 ? name : common->name;
+        skf_image_result result;
+        skf_image_result_init(&result);
+        SKF_TRY(skf_image_files(run->team, &job, &result));
+        add_result(total, result);
+    }
+    return skf_ok();
+}
+
+static skf_status image(session *run, imaging_settings *settings, const skf_paramfile *file)
+{
+    if (file)
+        apply_paramfile(run, file, settings);
+    const skf_image_options job = imaging_job(run, settings);
+    skf_image_result result;
+    skf_image_result_init(&result);
+    if (job.input_count > 0)
+        SKF_TRY(skf_image_files(run->team, &job, &result));
+    else if (file && file->dataset_count > 0)
+        SKF_TRY(image_datasets(run, file, &job, &result));
+    else
+        return skf_fail(SKF_ERROR_ARGUMENT,
+                        "image needs an INPUT, or a --paramfile that names one; see skyfold image --help");
+    return report_imaging(run, &job, &result, "gridded");
+}
+
+static skf_status run_image(session *run, void *settings)
+{
+    const char *path = ((imaging_settings *)settings)->paramfile;
+    skf_paramfile *file = NULL;
+    skf_status status = skf_team_agree(run->team, path ? skf_paramfile_read(path, &file) : skf_ok());
+    if (status.code == SKF_OK)
+        status = image(run, settings, file);
+    skf_paramfile_destroy(file);
+    return status;
+}
+
+static const example examples[] = {
+    {"an image and a picture of it, with size and scale picked from the data",
+     "skyfold image obs.ms --preview"},
+    {"Briggs weights and a PSF, on 8 ranks",
+     "mpirun -n 8 skyfold image obs.ms --size 4096 --scale 1.5asec --weight briggs:-0.5 --psf"},
+    {"a cube of 16 channels in Stokes I and V, from many subbands",
+     "skyfold image SB*.ms --size 2048 --scale 5asec --channels-out 16 --pol I,V --name cube"},
+    {"the residual of a model, within 8 GiB of memory",
+     "skyfold image obs.ms --size 4096 --scale 1.5asec --subtract sky-model.fits --memory 8G"},
+    {0},
+};
+
+const command image_command = {
+    .name = "image",
+    .operands = "INPUT...",
+    .most_operands = INT_MAX,
+    .summary = "make a dirty image from visibilities",
+    .description =
+        "Grids visibilities by w-stacking and writes the dirty image as FITS, in WSClean's conventions. An "
+        "INPUT is a Measurement Set, a UVFITS file or a binMS folder. Several inputs make one image, at the "
+        "phase centre of the first. Indices start at 0.",
+    .examples = examples,
+    .options = options,
+    .shared = IMAGING_TAKES,
+    .stages = imaging_stages,
+    .settings_size = sizeof(imaging_settings),
+    .set_defaults = set_imaging_defaults,
+    .run = run_image,
+};

@@ -1,0 +1,109 @@
+#include "imaging.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include <skyfold/units.h>
+
+#include "report.h"
+
+/* Below this, rounding in single precision is too much of the error allowed. */
+static const double least_single_epsilon = 1e-5;
+
+const char *const precision_names[] = {"auto", "single", "double", NULL};
+const char *const reduce_names[] = {"auto", "mpi", "ring", "nccl", "fused", "route", NULL};
+const char *const imaging_stages[] = {"read", "weight", "sort", "grid", "reduce", "fft", "write", NULL};
+
+skf_status parse_pols(const option *self UNUSED, char *const *values, void *field)
+{
+    skf_image_options *job = &((imaging_settings *)field)->job;
+    return skf_parse_pols(values[0], job->pols, &job->pol_count);
+}
+
+skf_status parse_spws(const option *self UNUSED, char *const *values, void *field)
+{
+    imaging_settings *settings = field;
+    settings->selection.spws = settings->spws;
+    return skf_parse_indices(values[0], settings->spws, SKF_MAX_BANDS, &settings->selection.spw_count);
+}
+
+skf_status parse_channels(const option *self UNUSED, char *const *values, void *field)
+{
+    skf_selection *selection = &((imaging_settings *)field)->selection;
+    return skf_parse_range(values[0], &selection->first_channel, &selection->end_channel);
+}
+
+skf_status parse_interval(const option *self UNUSED, char *const *values, void *field)
+{
+    skf_selection *selection = &((imaging_settings *)field)->selection;
+    return skf_parse_range(values[0], &selection->first_step, &selection->end_step);
+}
+
+void set_imaging_defaults(void *settings)
+{
+    imaging_settings *self = settings;
+    skf_image_options_init(&self->job);
+    skf_selection_init(&self->selection);
+}
+
+static void tell(void *context, const char *line)
+{
+    say(context, "%s", line);
+}
+
+skf_image_options imaging_job(session *run, const imaging_settings *settings)
+{
+    skf_image_options job = settings->job;
+    const bool is_double = settings->precision == PRECISION_DOUBLE ||
+                           (settings->precision == PRECISION_AUTO && job.epsilon < least_single_epsilon);
+    job.inputs = (const char *const *)run->operands.words;
+    job.input_count = run->operands.count;
+    job.selection = &settings->selection;
+    job.history = run->command_line;
+    job.precision = is_double ? SKF_PRECISION_DOUBLE : SKF_PRECISION_SINGLE;
+    job.backend = run->shared.backend;
+    job.threads = run->shared.threads;
+    job.observer = run->observer;
+    job.tell = tell;
+    job.tell_context = run;
+    return job;
+}
+
+static json_t *describe_samples(const skf_image_result *result)
+{
+    return json_pack("{sI sI sI sI sI sI sI}", "read", (json_int_t)result->read, "gridded",
+                     (json_int_t)result->gridded, "flagged", (json_int_t)result->flagged, "non_finite",
+                     (json_int_t)result->non_finite, "outside_grid", (json_int_t)result->outside_grid,
+                     "outside_uv_limits", (json_int_t)result->outside_limits, "autocorrelations",
+                     (json_int_t)result->autocorrelations);
+}
+
+skf_status report_imaging(session *run, const skf_image_options *job, const skf_image_result *result,
+                          const char *verb)
+{
+    const char *precision =
+        precision_names[job->precision == SKF_PRECISION_DOUBLE ? PRECISION_DOUBLE : PRECISION_SINGLE];
+    say(run,
+        "%s %" PRId64 " of %" PRId64 " samples; grid %" PRId64 " x %" PRId64
+        " x %d, support %d, %s precision",
+        verb, result->gridded, result->read, result->grid_x, result->grid_y, result->planes,
+        result->support_uv, precision);
+    say(run, "%s back end, %s, %d thread%s a rank, %s reduce", backend_names[result->backend], result->simd,
+        result->threads, result->threads > 1 ? "s" : "", reduce_names[result->reduce]);
+
+    json_t *details =
+        json_pack("{si ss ss ss ss ss sf}", "threads", result->threads, "reduce",
+                  reduce_names[result->reduce], "inter_node",
+                  inter_node_names[skf_team_inter_node(run->team)], "backend", backend_names[result->backend],
+                  "simd", result->simd, "precision", precision, "epsilon", job->epsilon);
+    json_object_set_new(details, "image",
+                        json_pack("{sI sI sf}", "width", (json_int_t)result->pixels_x, "height",
+                                  (json_int_t)result->pixels_y, "scale_deg", result->scale * 180 / M_PI));
+    json_object_set_new(details, "grid",
+                        json_pack("{sI sI si si si}", "width", (json_int_t)result->grid_x, "height",
+                                  (json_int_t)result->grid_y, "planes", result->planes, "support_uv",
+                                  result->support_uv, "support_w", result->support_w));
+    json_object_set_new(details, "passes", json_real(result->passes));
+    json_object_set_new(details, "visibilities", describe_samples(result));
+    return finish_report(run, details, result->bytes_between_nodes);
+}
