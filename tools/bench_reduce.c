@@ -7,6 +7,7 @@
 #include <skyfold/output.h>
 #include <skyfold/units.h>
 
+#include "energy/conditions.h"
 #include "report.h"
 
 #define MOST_BYTES (INT64_C(4) << 30) /* MPI counts in int */
@@ -75,6 +76,12 @@ static skf_status parse_late(const option *self UNUSED, char *const *values, voi
     return parse_up_to(values[0], 60000, field);
 }
 
+static skf_status parse_energy_seconds(const option *self, char *const *values, void *field)
+{
+    SKF_TRY(parse_positive(self, values, field));
+    return parse_up_to(values[0], 86400, field);
+}
+
 static void set_size(reduce_task *task, const skf_team_layout *layout, int64_t bytes)
 {
     task->count = bytes / (int64_t)sizeof(float);
@@ -94,8 +101,9 @@ static skf_status choose_sizes(session *run, size_list *sizes, int64_t *largest)
 {
     int64_t room = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / run->layout->node_ranks / 7;
     SKF_TRY(skf_allreduce(run->team, &room, &room, 1, SKF_INT64, SKF_MIN));
+    const int64_t least = run->shared.energy ? 512 << 10 : 8, factor = run->shared.energy ? 32 : 4;
     if (sizes->count == 0)
-        for (int64_t bytes = 8; bytes <= MOST_USUAL_BYTES && bytes <= room; bytes *= 4)
+        for (int64_t bytes = least; bytes <= MOST_USUAL_BYTES && bytes <= room; bytes *= factor)
             sizes->bytes[sizes->count++] = bytes;
     for (int at = 0; at < sizes->count; at++)
         *largest = sizes->bytes[at] > *largest ? sizes->bytes[at] : *largest;
@@ -111,7 +119,7 @@ static skf_status open_contenders(reduce_bench *bench, contender plain, const re
     const unsigned chosen = bench->settings->variants;
     for (int at = 0; reduce_variants[at]; at++) {
         const reduce_variant *variant = reduce_variants[at];
-        if (chosen ? !(chosen >> at & 1) : !variant->usual)
+        if (chosen ? !(chosen >> at & 1) : !variant->usual && !bench->run->shared.energy)
             continue;
         contender *next = &bench->contenders[bench->count];
         *next = plain;
@@ -129,19 +137,22 @@ static skf_status run_sizes(reduce_bench *bench, reduce_task *task)
 {
     const reduce_settings *settings = bench->settings;
     json_t *report = begin_reduce_report(bench);
-    skf_status status = skf_ok();
+    skf_status status = report_conditions(bench->run, report);
     for (int at = 0; at < settings->sizes.count && status.code == SKF_OK; at++) {
         reduce_timing timings[MOST_REDUCE_VARIANTS];
         set_size(task, bench->run->layout, settings->sizes.bytes[at]);
         status = time_contenders(bench, task, timings);
         if (status.code == SKF_OK)
             report_reduce_size(bench, settings->sizes.bytes[at], timings, report);
+        if (status.code == SKF_OK && bench->metered)
+            status = meter_contenders(bench, task, timings, report);
     }
     if (status.code == SKF_OK) {
         end_reduce_report(bench, report);
-        if (settings->json && bench->run->layout->rank == 0)
-            status = write_json(settings->json, report);
+        status = report_reduce_energy(bench, report);
     }
+    if (status.code == SKF_OK && settings->json && bench->run->layout->rank == 0)
+        status = write_json(settings->json, report);
     json_decref(report);
     return status;
 }
@@ -177,11 +188,13 @@ static skf_status run_bench(reduce_bench *bench, int64_t largest)
 static skf_status bench_reduce(session *run, void *given)
 {
     reduce_settings *settings = given;
-    reduce_bench bench = {.run = run, .settings = settings};
+    reduce_bench bench = {.run = run, .settings = settings, .metered = has_meters(run)};
     int64_t largest = 0;
     const bool writes = settings->json && run->layout->rank == 0;
     SKF_TRY(skf_team_agree(run->team, writes ? skf_output_check(settings->json, 0) : skf_ok()));
     SKF_TRY(choose_sizes(run, &settings->sizes, &largest));
+    if (bench.metered)
+        meter_idle(&bench);
     /* Memory limits neither small arrays nor those that cross a network. */
     if (run->layout->nodes == 1 && largest >= 1 << 20)
         SKF_TRY(measure_bandwidth(run, &bench.bandwidth));
@@ -191,6 +204,7 @@ static skf_status bench_reduce(session *run, void *given)
 static void set_defaults(void *settings)
 {
     ((reduce_settings *)settings)->seconds = 0.5;
+    ((reduce_settings *)settings)->energy_seconds = 6;
 }
 
 #define FIELD(name) offsetof(reduce_settings, name)
@@ -205,13 +219,14 @@ const command bench_reduce_command = {
         "that is preloaded. On request, 'window-spinning' never sleeps, and 'mpi-sleeping' sleeps on MPI's "
         "non-blocking call. Where there are GPUs, 'nccl', 'cuda-mpi', 'staged-mpi' and 'staged-ring' sum "
         "device memory, the last two through pinned buffers. A call lasts until the last rank is done. The "
-        "spread is the interquartile range "
-        "over the median, and CPU seconds are those of all ranks for one call.",
+        "spread is the interquartile range over the median, and CPU seconds are those of all ranks for one "
+        "call. --energy adds the joules of every variant, from long runs of calls at three sizes.",
     .examples =
         (const example[]){
             {"All sizes, on two ranks", "mpirun -n 2 skyfold bench reduce --json reduce.json"},
             {"What a late rank costs the others in CPU time",
              "mpirun -n 2 skyfold bench reduce --sizes 1M --late 100 --variants window,window-spinning"},
+            {"Joules beside seconds, on a whole node", "mpirun skyfold bench reduce --energy"},
             {"Sparse data between nodes", "srun -N 4 skyfold bench reduce --sizes 1M,32M --zeros 0.9"},
             {0},
         },
@@ -230,10 +245,12 @@ const command bench_reduce_command = {
              FIELD(late_ms), NULL},
             {"seconds", "S", "time to spend on a size, beyond the least of 5 calls (default: 0.5)",
              parse_positive, FIELD(seconds), NULL},
+            {"energy-seconds", "S", "with --energy, time to meter each variant at each size (default: 6)",
+             parse_energy_seconds, FIELD(energy_seconds), NULL},
             {"json", "FILE", "also write the results as JSON", parse_text, FIELD(json), NULL},
             {0},
         },
-    .shared = TAKES_BACKEND | TAKES_INTER_NODE | TAKES_QUIET,
+    .shared = TAKES_BACKEND | TAKES_INTER_NODE | TAKES_ENERGY | TAKES_QUIET,
     .mpi = MPI_ALWAYS,
     .settings_size = sizeof(reduce_settings),
     .set_defaults = set_defaults,

@@ -26,7 +26,7 @@ typedef struct reduce_settings {
     size_list sizes;
     unsigned variants; /* bit i stands for reduce_variants[i]; 0 for the usual ones */
     collective collective;
-    double zeros, late_ms, seconds;
+    double zeros, late_ms, seconds, energy_seconds;
     const char *json;
 } reduce_settings;
 
@@ -72,6 +72,7 @@ typedef struct reduce_bench {
     contender contenders[MOST_REDUCE_VARIANTS];
     int count;
     int calls;        /* so far; each has other inputs */
+    bool metered;     /* --energy was given, and every node has a meter */
     double bandwidth; /* bytes that a node reads and writes in a second; 0 if unknown */
 } reduce_bench;
 
@@ -85,6 +86,9 @@ typedef struct reduce_timing {
 /* Collective. Fills timings[bench->count]. Fails if any result is wrong. */
 skf_status time_contenders(reduce_bench *bench, const reduce_task *task, reduce_timing *timings);
 
+/* With --late, makes the last rank sleep. */
+void arrive_late(const reduce_bench *bench);
+
 /* Collective. The ranks of each node copy arrays larger than their caches, all at once. */
 skf_status measure_bandwidth(session *run, double *bandwidth);
 
@@ -96,6 +100,16 @@ json_t *begin_reduce_report(const reduce_bench *bench);
 void report_reduce_size(const reduce_bench *bench, int64_t bytes, const reduce_timing *timings,
                         json_t *report);
 void end_reduce_report(const reduce_bench *bench, json_t *report);
+
+void format_bytes(int64_t bytes, char *text, size_t size);
+
+/* --energy, all collective. A size is metered once it has its rows in the report; the last function adds the
+ * joules to them, or null. */
+bool has_meters(session *run);
+void meter_idle(reduce_bench *bench);
+skf_status meter_contenders(reduce_bench *bench, const reduce_task *task, const reduce_timing *timings,
+                            json_t *report);
+skf_status report_reduce_energy(const reduce_bench *bench, json_t *report);
 
 extern const char *const collective_names[];
 

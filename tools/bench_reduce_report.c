@@ -25,8 +25,6 @@ json_t *begin_reduce_report(const reduce_bench *bench)
         say(run, "one rank only copies; start this under mpirun");
     if (bench->bandwidth > 0)
         say(run, "memory bandwidth, by copying: %.1f GB/s", bench->bandwidth / 1e9);
-    say(run, "\n%9s  %-15s %6s %12s %7s %9s %10s %12s", "size", "variant", "calls", "median us", "spread",
-        "speed-up", "bandwidth", "CPU seconds");
     return json_pack("{si ss ss si si so ss ss sf sf so s[]}", "schema", 1, "version", SKF_VERSION,
                      "collective", collective_names[settings->collective], "ranks", run->layout->ranks,
                      "nodes", run->layout->nodes, "mpi", json_foreign_string(library), "topology", topology,
@@ -35,7 +33,7 @@ json_t *begin_reduce_report(const reduce_bench *bench)
                      bench->bandwidth > 0 ? json_real(bench->bandwidth) : json_null(), "results");
 }
 
-static void format_bytes(int64_t bytes, char *text, size_t size)
+void format_bytes(int64_t bytes, char *text, size_t size)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB"};
     int unit = 0;
@@ -55,6 +53,9 @@ static double bandwidth_share(const reduce_bench *bench, int64_t bytes, double s
 void report_reduce_size(const reduce_bench *bench, int64_t bytes, const reduce_timing *timings,
                         json_t *report)
 {
+    if (json_array_size(json_object_get(report, "results")) == 0)
+        say(bench->run, "\n%9s  %-15s %6s %12s %7s %9s %10s %12s", "size", "variant", "calls", "median us",
+            "spread", "speed-up", "bandwidth", "CPU seconds");
     for (int at = 0; at < bench->count; at++) {
         const reduce_timing *timing = &timings[at];
         const char *name = bench->contenders[at].variant->name;

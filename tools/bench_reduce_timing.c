@@ -65,8 +65,11 @@ static bool is_right(const reduce_bench *bench, const float *result, const reduc
     return !wrong;
 }
 
-static void arrive_late(double seconds)
+void arrive_late(const reduce_bench *bench)
 {
+    const double seconds = bench->settings->late_ms / 1000;
+    if (seconds == 0 || bench->run->layout->rank != bench->run->layout->ranks - 1)
+        return;
     const struct timespec span = {(time_t)seconds, (long)(1e9 * (seconds - floor(seconds)))};
     nanosleep(&span, NULL);
 }
@@ -90,8 +93,7 @@ static skf_status time_call(reduce_bench *bench, contender *self, const reduce_t
     const double cpu_before = cpu_seconds();
     MPI_Barrier(skf_team_comm(bench->run->team));
     const double before = monotonic_seconds();
-    if (bench->settings->late_ms > 0 && layout->rank == layout->ranks - 1)
-        arrive_late(bench->settings->late_ms / 1000);
+    arrive_late(bench);
     skf_status status = variant->call(self, task);
     *seconds = monotonic_seconds() - before;
     *cpu += cpu_seconds() - cpu_before;

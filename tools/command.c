@@ -33,7 +33,7 @@ const option shared_options[SHARED_OPTION_COUNT] = {
     {"threads", "N", "threads per rank (default: the rank's cores)", parse_threads, FIELD(threads), NULL},
     {"inter-node", "METHOD", "what follows the ring inside each node (default: auto)", parse_choice,
      FIELD(inter_node), inter_node_names},
-    {"energy", NULL, "measure the joules of each stage", parse_switch, FIELD(energy), NULL},
+    {"energy", NULL, "measure joules, where the nodes have meters", parse_switch, FIELD(energy), NULL},
     {"report", "FILE", "write counts, times and memory as JSON", parse_text, FIELD(report), NULL},
     {"quiet", NULL, "print only warnings and errors", parse_switch, FIELD(quiet), NULL},
     {"waiting", "HOW", "how a rank waits for others (default: sleep, which saves energy)", parse_choice,

@@ -15,8 +15,10 @@ command_deps += dependency('dl')
 
 # Energy
 command_sources += files(
+  'bench_reduce_energy.c',
   'energy/child.c',
   'energy/command.c',
+  'energy/conditions.c',
   'energy/cores.c',
   'energy/figures.c',
   'energy/gauge.c',
