@@ -1,5 +1,6 @@
 #include "vis/form.h"
 
+#include <endian.h>
 #include <string.h>
 
 /* `keep ? value : 0`, in a form that no compiler turns into a branch. */
@@ -19,6 +20,16 @@ static inline double double_or_zero(double value, int32_t keep)
     bits &= -(int64_t)keep;
     memcpy(&value, &bits, sizeof bits);
     return value;
+}
+
+/* Four flags are tested as one word, which is as wide as a weight and so shares its place in a vector. */
+static inline int32_t is_flagged(const uint8_t *flags, int correlations, int a, int b)
+{
+    if (correlations != 4)
+        return (flags[a] | flags[b]) != 0;
+    uint32_t word;
+    memcpy(&word, flags, sizeof word);
+    return (le32toh(word) & (0xFFU << 8 * a | 0xFFU << 8 * b)) != 0;
 }
 
 #define OR_ZERO(value, keep) _Generic((REAL)0, float : float_or_zero, double : double_or_zero)(value, keep)

@@ -25,7 +25,7 @@ static inline __attribute__((always_inline)) void NAME(loop)(const skf_forming *
             with_values ? half * data[2 * first + 1] + other_half * data[2 * second + 1] : 0;
         /* 0 times a finite number is 0, and times any other is NaN. */
         const REAL probe = 0 * real + 0 * imaginary + 0 * (gain * weight_a) + 0 * (gain * weight_b);
-        const int32_t flag = ((flags[first] | flags[second]) != 0) | (weight_a <= 0) | (weight_b <= 0);
+        const int32_t flag = is_flagged(flags + i * stride, stride, a, b) | (weight_a <= 0) | (weight_b <= 0);
         const int32_t keep = (flag ^ 1) & (probe == 0);
         flagged += flag;
         kept += keep;

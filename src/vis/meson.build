@@ -24,7 +24,7 @@ if add_languages('cpp', native: false, required: get_option('casacore'))
 endif
 
 if casacore_found
-  skyfold_sources += files('ms/column.cpp', 'ms/describe.cpp', 'ms/read.cpp', 'ms/tiles.cpp')
+  skyfold_sources += files('ms/column.cpp', 'ms/describe.cpp', 'ms/direct.cpp', 'ms/read.cpp')
   skyfold_deps += casacore_deps
 else
   skyfold_sources += files('ms/absent.c')

@@ -6,7 +6,7 @@
 #include <casacore/casa/Arrays/Slicer.h>
 #include <casacore/tables/Tables/TableDesc.h>
 
-#include "vis/ms/tiles.hpp"
+#include "vis/ms/direct.hpp"
 
 namespace skyfold
 {
@@ -90,7 +90,7 @@ struct MeasurementSet {
     explicit MeasurementSet(const skf_input &input)
         : path(input.path), data_name(input.data_column), table(open_main_table(path)),
           field(table, "FIELD_ID"), setup(table, "DATA_DESC_ID"), antenna1(table, "ANTENNA1"),
-          antenna2(table, "ANTENNA2"), time(table, "TIME"), uvw(table, "UVW", 1, path),
+          antenna2(table, "ANTENNA2"), time(table, "TIME"), uvw(table, "UVW", 1, path), uvw_buckets(table),
           flags(table, "FLAG", 2, path), spectrum(table, "WEIGHT_SPECTRUM", 2, path),
           weight(table, "WEIGHT", 1, path)
     {
@@ -108,6 +108,14 @@ struct MeasurementSet {
         return *opened_data;
     }
 
+    /* Under the lock. */
+    skf_row_state state(int64_t row) const
+    {
+        if (antenna1(row) == antenna2(row))
+            return SKF_ROW_AUTOCORRELATION;
+        return !flag_row.isNull() && flag_row(row) ? SKF_ROW_FLAGGED : SKF_ROW_GOOD;
+    }
+
     [[noreturn]] void refuse(const std::string &column, int64_t row) const
     {
         throw Failure{skf_fail(SKF_ERROR_INPUT,
@@ -123,6 +131,7 @@ struct MeasurementSet {
     casa::ScalarColumn<double> time;
     casa::ScalarColumn<bool> flag_row;
     Cells<double> uvw;
+    UvwBuckets uvw_buckets;
     Cells<bool> flags;
     Cells<float> spectrum, weight;
     std::unique_ptr<Cells<casa::Complex>> opened_data;
@@ -169,14 +178,15 @@ skf_status read_rows(void *handle, const int64_t *rows, int64_t count, double *u
 {
     MeasurementSet &set = set_of(handle);
     return caught(SKF_ERROR_INPUT, set.path, [&] {
-        set.uvw.read(rows, count, {3, 1, 0, 1}, uvw, nullptr,
-                     [&](int64_t i, int64_t) { set.refuse("UVW", rows[i]); });
+        const bool in_buckets = set.uvw_buckets.usable();
+        if (!in_buckets)
+            set.uvw.read(rows, count, {3, 1, 0, 1}, uvw, nullptr, [&](int64_t i, int64_t) { set.refuse("UVW", rows[i]); });
         const std::lock_guard<std::mutex> lock(casacore_lock());
-        for (int64_t i = 0; i < count; i++)
-            if (set.antenna1(rows[i]) == set.antenna2(rows[i]))
-                states[i] = SKF_ROW_AUTOCORRELATION;
-            else
-                states[i] = !set.flag_row.isNull() && set.flag_row(rows[i]) ? SKF_ROW_FLAGGED : SKF_ROW_GOOD;
+        for (int64_t i = 0, with_uvw = in_buckets ? 0 : count; i < count; i++) {
+            if (i == with_uvw)
+                with_uvw += set.uvw_buckets.read(rows + i, count - i, uvw + 3 * i);
+            states[i] = set.state(rows[i]);
+        }
     });
 }
 

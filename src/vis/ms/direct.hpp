@@ -4,8 +4,8 @@
  * little array, and casacore can say where it lies. So only that question is asked under the lock, and the
  * bytes come by pread() on the thread that wants them. Whatever is stored in another way is left to casacore.
  */
-#ifndef SKF_VIS_MS_TILES_HPP
-#define SKF_VIS_MS_TILES_HPP
+#ifndef SKF_VIS_MS_DIRECT_HPP
+#define SKF_VIS_MS_DIRECT_HPP
 
 #include <map>
 
@@ -13,6 +13,7 @@
 
 namespace casacore
 {
+class SSMBase;
 class TiledStMan;
 class TSMCube;
 } // namespace casacore
@@ -60,6 +61,27 @@ class Tiles
     const Cube *only_cube_ = nullptr;     /* set if all rows lie in it, in order */
     int64_t bits_ = 0;                    /* of an element on disk */
     std::map<const casa::TSMCube *, Cube> cubes_;
+};
+
+/* The same idea for UVW in casacore's standard storage manager, which keeps a few dozen rows of all its columns
+ * in one bucket, and would spend longer on making an array for each row than on reading it. All under the lock. */
+class UvwBuckets
+{
+  public:
+    explicit UvwBuckets(const casa::Table &table);
+
+    bool usable() const
+    {
+        return manager_ != nullptr;
+    }
+
+    /* Reads as many of the rising `rows` as share the first one's bucket, and returns how many. */
+    int64_t read(const int64_t *rows, int64_t count, double *uvw);
+
+  private:
+    const casa::String name_ = "UVW";
+    casa::SSMBase *manager_ = nullptr;
+    unsigned column_ = 0;
 };
 
 } // namespace skyfold

@@ -1,4 +1,4 @@
-#include "vis/ms/tiles.hpp"
+#include "vis/ms/direct.hpp"
 
 #include <algorithm>
 #include <array>
@@ -9,6 +9,8 @@
 
 #include <casacore/casa/IO/BucketFile.h>
 #include <casacore/casa/Utilities/ValType.h>
+#include <casacore/tables/DataMan/SSMBase.h>
+#include <casacore/tables/DataMan/SSMColumn.h>
 #include <casacore/tables/DataMan/TSMCube.h>
 #include <casacore/tables/DataMan/TSMFile.h>
 #include <casacore/tables/DataMan/TiledStMan.h>
@@ -181,6 +183,35 @@ int64_t Tiles::read(int64_t row, int64_t count, const Window &window, void *out,
          tile++)
         read_tile(place, tile, window, static_cast<char *>(out), static_cast<char *>(spare));
     return place.count;
+}
+
+UvwBuckets::UvwBuckets(const casa::Table &table)
+{
+    const casa::ColumnDesc &description = table.tableDesc()[name_];
+    if (!is_plain(table) || !(description.options() & casa::ColumnDesc::Direct) ||
+        description.dataType() != casa::TpDouble || !description.shape().isEqual(casa::IPosition(1, 3)))
+        return;
+    casa::DataManager *manager = table.findDataManager(name_, true);
+    if (manager->dataManagerType() != "StandardStMan")
+        return;
+    auto *standard = static_cast<casa::SSMBase *>(manager);
+    for (unsigned i = 0; i < standard->ncolumn(); i++)
+        if (standard->getColumn(i).columnName() == name_) {
+            manager_ = standard;
+            column_ = i;
+        }
+}
+
+int64_t UvwBuckets::read(const int64_t *rows, int64_t count, double *uvw)
+{
+    constexpr size_t row_bytes = 3 * sizeof *uvw;
+    casa::rownr_t first, last;
+    const char *bucket = manager_->find(rows[0], column_, first, last, name_);
+    int64_t done = 0;
+    do
+        memcpy(uvw + 3 * done, bucket + (rows[done] - first) * row_bytes, row_bytes);
+    while (++done < count && static_cast<casa::rownr_t>(rows[done]) <= last);
+    return done;
 }
 
 } // namespace skyfold
