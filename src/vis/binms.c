@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <skyfold/plan.h>
+#include <skyfold/block.h>
 #include <skyfold/units.h>
 
 #include "base/memory.h"

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <skyfold/plan.h>
+#include <skyfold/block.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"

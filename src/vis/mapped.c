@@ -14,10 +14,23 @@
 #include "base/numbers.h"
 
 enum {
+    SMALL_FILE = 128 << 10, /* is copied: that is no slower, and lets AddressSanitizer guard its end */
     FORGET_STEP = 8 << 20,
     INFLATE_STEP = 1 << 30, /* zlib counts in 32 bits */
     GZIP_ONLY = 16          /* added to the window size, in inflateInit2() */
 };
+
+static skf_status copy_small(const char *path, int descriptor, int64_t size, skf_mapped *mapped)
+{
+    unsigned char *bytes = malloc((size_t)size);
+    if (!bytes)
+        return skf_no_memory("a file");
+    *mapped = (skf_mapped){.bytes = bytes, .size = size, .on_heap = true};
+    const ssize_t got = read(descriptor, bytes, (size_t)size);
+    if (got != size)
+        return skf_fail(SKF_ERROR_INPUT, "cannot read %s: %s", path, strerror(got < 0 ? errno : EIO));
+    return skf_ok();
+}
 
 static skf_status map_descriptor(const char *path, int descriptor, skf_mapped *mapped)
 {
@@ -26,6 +39,8 @@ static skf_status map_descriptor(const char *path, int descriptor, skf_mapped *m
         return skf_fail(SKF_ERROR_INPUT, "%s is not a regular file", path);
     if (about.st_size == 0)
         return skf_fail(SKF_ERROR_INPUT, "%s is empty", path);
+    if (about.st_size <= SMALL_FILE)
+        return copy_small(path, descriptor, about.st_size, mapped);
     void *bytes = mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (bytes == MAP_FAILED)
         return skf_fail(SKF_ERROR_INPUT, "cannot map %s into memory: %s", path, strerror(errno));
@@ -84,7 +99,7 @@ skf_status skf_map_inflate(const char *path, skf_mapped *mapped)
     z_stream stream = {0};
     if (inflateInit2(&stream, MAX_WBITS + GZIP_ONLY) != Z_OK)
         return skf_no_memory("unpacking a gzip file");
-    skf_mapped plain = {.inflated = true};
+    skf_mapped plain = {.on_heap = true, .inflated = true};
     const skf_status status = inflate_all(path, &stream, mapped, &plain);
     inflateEnd(&stream);
     skf_unmap(mapped);
@@ -96,14 +111,14 @@ void skf_map_forget(const skf_mapped *mapped, int64_t offset, int64_t size)
 {
     /* In large steps, and a step behind the reader: each call interrupts the other threads. */
     const int64_t first = skf_max(offset / FORGET_STEP - 1, 0), end = (offset + size) / FORGET_STEP - 1;
-    if (!mapped->inflated && end > first)
+    if (!mapped->on_heap && end > first)
         madvise((void *)(mapped->bytes + first * FORGET_STEP), (size_t)((end - first) * FORGET_STEP),
                 MADV_DONTNEED);
 }
 
 void skf_unmap(skf_mapped *mapped)
 {
-    if (mapped->inflated)
+    if (mapped->on_heap)
         free((void *)mapped->bytes);
     else if (mapped->bytes)
         munmap((void *)mapped->bytes, (size_t)mapped->size);

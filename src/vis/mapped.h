@@ -9,10 +9,12 @@
 typedef struct skf_mapped {
     const unsigned char *bytes;
     int64_t size;
-    bool inflated; /* it is on the heap, rather than a view of the file */
+    bool on_heap;  /* rather than a view of the file */
+    bool inflated; /* from gzip */
 } skf_mapped;
 
-/* Fails on an empty file. Only the pages that are touched are ever read. */
+/* Fails on an empty file. Of a large one, only the pages that are touched are read. skf_unmap() is due even
+ * after a failure. */
 skf_status skf_map(const char *path, skf_mapped *mapped);
 
 /* Replaces gzip data by what it holds, and leaves any other as it is. */

@@ -1,7 +1,7 @@
 # The parsers, and all else that the fuzzers build for themselves.
 vis_sources = files(
   'binms.c', 'form.c', 'format.c', 'inputs.c', 'mapped.c', 'paramfile.c', 'pol.c', 'reader.c', 'select.c',
-  'text.c', 'units.c', 'uvfits/groups.c', 'uvfits/header.c', 'uvfits/tables.c',
+  'text.c', 'units.c', 'uvfits/describe.c', 'uvfits/groups.c', 'uvfits/header.c', 'uvfits/tables.c',
 )
 zlib_dep = dependency('zlib')
 skyfold_sources += [vis_sources, files('writer.c')]

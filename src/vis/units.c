@@ -143,7 +143,7 @@ skf_status skf_parse_integer(const char *text, int64_t *integer)
     const char *at = text + strspn(text, BLANKS);
     const bool negative = *at == '-';
     take_one_of(&at, "+-");
-    if (!take_digits(&at, integer) || *at != '\0')
+    if (strspn(at, DIGITS) == 0 || !take_digits(&at, integer) || *at != '\0')
         return refuse(text, "a whole number");
     *integer = negative ? -*integer : *integer;
     return skf_ok();

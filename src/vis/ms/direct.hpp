@@ -63,8 +63,9 @@ class Tiles
     std::map<const casa::TSMCube *, Cube> cubes_;
 };
 
-/* The same idea for UVW in casacore's standard storage manager, which keeps a few dozen rows of all its columns
- * in one bucket, and would spend longer on making an array for each row than on reading it. All under the lock. */
+/* The same idea for UVW in casacore's standard storage manager, which keeps a few dozen rows of all its
+ * columns in one bucket, and would spend longer on making an array for each row than on reading it. All under
+ * the lock. */
 class UvwBuckets
 {
   public:

@@ -180,7 +180,8 @@ skf_status read_rows(void *handle, const int64_t *rows, int64_t count, double *u
     return caught(SKF_ERROR_INPUT, set.path, [&] {
         const bool in_buckets = set.uvw_buckets.usable();
         if (!in_buckets)
-            set.uvw.read(rows, count, {3, 1, 0, 1}, uvw, nullptr, [&](int64_t i, int64_t) { set.refuse("UVW", rows[i]); });
+            set.uvw.read(rows, count, {3, 1, 0, 1}, uvw, nullptr,
+                         [&](int64_t i, int64_t) { set.refuse("UVW", rows[i]); });
         const std::lock_guard<std::mutex> lock(casacore_lock());
         for (int64_t i = 0, with_uvw = in_buckets ? 0 : count; i < count; i++) {
             if (i == with_uvw)

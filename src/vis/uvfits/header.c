@@ -13,7 +13,6 @@
 #include "vis/uvfits/uvfits.h"
 
 enum {
-    FITS_BLOCK = 2880,
     MOST_AXES = 32,
     MOST_PARAMETERS = 999, /* PTYPE1000 would not be a keyword */
     UNIX_EPOCH_MJD = 40587
@@ -163,7 +162,7 @@ static skf_status open_fits(skf_uvfits *file)
         return skf_fail(SKF_ERROR_INPUT, "%s is not a UVFITS file, a Measurement Set or a binMS folder%s",
                         file->path, file->mapped.inflated ? "; if it is an archive, unpack it first" : "");
     file->fits_bytes = (void *)file->mapped.bytes;
-    file->fits_size = (size_t)(file->mapped.size / FITS_BLOCK * FITS_BLOCK);
+    file->fits_size = (size_t)(file->mapped.size / SKF_FITS_BLOCK * SKF_FITS_BLOCK);
     int status = file->fits_size ? 0 : END_OF_FILE;
     LONGLONG header_start, data_start = 0, data_end;
     fits_open_memfile(&file->fits, "", READONLY, &file->fits_bytes, &file->fits_size, 0, NULL, &status);

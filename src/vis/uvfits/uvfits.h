@@ -33,6 +33,7 @@ typedef enum skf_uvfits_axis {
 } skf_uvfits_axis;
 
 enum {
+    SKF_FITS_BLOCK = 2880,
     SKF_MOST_TERMS = 4
 };
 
@@ -75,7 +76,18 @@ skf_status skf_uvfits_read_header(skf_uvfits *file);
 double skf_uvfits_number(const skf_uvfits *file, const char *key, int index, double otherwise);
 void skf_uvfits_text(const skf_uvfits *file, const char *key, int index, char text[FLEN_VALUE]);
 
-/* tables.c */
+/* tables.c: moves to the primary header. */
+skf_status skf_uvfits_rewind(const skf_uvfits *file);
+
+/* Moves to the first table of that name, and checks those on the way. `*rows` is 0 if there is none. */
+skf_status skf_uvfits_find_table(const skf_uvfits *file, const char *name, int64_t *rows);
+
+/* From a column of the current table; `otherwise`, or an empty text, if it has no such element. */
+double skf_uvfits_cell(const skf_uvfits *file, const char *name, int64_t row, int64_t element,
+                       double otherwise);
+void skf_uvfits_cell_text(const skf_uvfits *file, const char *name, int64_t row, char text[SKF_NAME_LENGTH]);
+
+/* describe.c */
 skf_status skf_uvfits_read_setups(skf_uvfits *file);
 skf_status skf_uvfits_describe(void *handle, const skf_selection *selection, skf_input *input);
 skf_status skf_uvfits_settle(void *handle, const skf_selection *selection, skf_input *input);
