@@ -5,6 +5,7 @@ command_deps = [skyfold_dep, jansson_dep, m_dep, threads_dep]
 command_sources += files('image.c', 'imaging.c', 'predict.c')
 
 # Radio inputs
+command_sources += files('info.c', 'simulate_radio.c')
 
 # Solar imaging
 

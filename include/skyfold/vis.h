@@ -8,6 +8,8 @@
 #include <skyfold/run.h>
 #include <skyfold/status.h>
 
+typedef struct skf_team skf_team;
+
 #define SKF_MAX_FIELDS 1048576
 #define SKF_MAX_BANDS 65536
 #define SKF_MAX_CORRELATIONS 4
@@ -59,6 +61,80 @@ typedef struct skf_selection {
 
 /* Selects all of the first field that has rows. */
 SKF_API void skf_selection_init(skf_selection *selection);
+
+typedef struct skf_field_summary {
+    const char *name, *frame;     /* the frame is "J2000", "ICRS", "B1950" or another of casacore's names */
+    double ra, dec;               /* radians */
+    int64_t rows;                 /* selected or not */
+    int64_t first_step, end_step; /* the time steps that they lie in */
+} skf_field_summary;
+
+typedef struct skf_band_summary {
+    int spw;
+    int64_t rows, channels;
+    double lowest, highest; /* frequencies, Hz */
+    int correlation_count;
+    skf_pol correlations[SKF_MAX_CORRELATIONS];
+} skf_band_summary;
+
+/* What an input holds. All but `fields` are of the selected part. */
+typedef struct skf_summary {
+    const char *format, *telescope, *data_column, *warning; /* empty where there is none */
+    int field, field_count, band_count;
+    const skf_field_summary *const *fields;
+    const skf_band_summary *const *bands;
+    int64_t rows, steps;
+    double first_time, last_time; /* seconds since MJD 0; a binMS counts from 0 */
+    /* Rows x channels, of Stokes I or else the first correlation. The values are not read, so `unusable`
+     * counts flags, and weights and uvw that are not finite. */
+    int64_t samples, autocorrelations, unusable;
+    double shortest_uv, longest_uv, largest_w; /* of the other samples, in wavelengths; 0 if there are none */
+    int64_t suggested_size;                    /* as an image would be given if it had no size or scale */
+    double suggested_scale;                    /* radians */
+} skf_summary;
+
+/* Collective, and every rank gets the result; `team` may be NULL to work alone. */
+SKF_API skf_status skf_summarise(skf_team *team, const char *path, const skf_selection *selection,
+                                 skf_summary **summary);
+
+/* Accepts NULL. */
+SKF_API void skf_summary_destroy(skf_summary *summary);
+
+#define SKF_MAX_SOURCES 4096
+
+/* A point source with no polarisation and a flat spectrum, at the centre of a pixel. */
+typedef struct skf_source {
+    double flux;    /* Jy */
+    int64_t x, y;   /* the column and row of the FITS image, from 0 */
+    double l, m;    /* direction cosines, east and north */
+    double ra, dec; /* J2000, radians */
+} skf_source;
+
+/* An observation of point sources, around their transit, with linear feeds and four correlations. */
+typedef struct skf_simulation {
+    size_t size;        /* set by skf_simulation_init() */
+    const char *array;  /* "dishes", "mwa" or "ska-low" */
+    double declination; /* radians */
+    double duration;    /* seconds */
+    int64_t steps, channels;
+    double low_frequency, high_frequency; /* Hz: the first channel, and where one after the last would be */
+    int64_t pixels;                       /* a side of the image that the sources lie in */
+    double scale;                         /* its pixel, radians */
+    int source_count;
+    double noise;   /* Jy in the real part of one correlation, at weight 1 */
+    double flagged; /* the share of samples that are flagged */
+    uint64_t seed;
+    skf_observer observer; /* sees progress */
+} skf_simulation;
+
+/* Sets all from a preset: "small", "dense", "wide" or "large". */
+SKF_API skf_status skf_simulation_init(skf_simulation *simulation, const char *preset);
+
+/* Writes a Measurement Set if `path` ends in ".ms", else UVFITS, whole or not at all. A folder is replaced
+ * only if it is an earlier simulation. Fills in `sources`, which has room for `source_count`, and `samples`
+ * (rows x channels). Equal options give equal numbers. */
+SKF_API skf_status skf_simulate_radio(const skf_simulation *simulation, const char *path, skf_source *sources,
+                                      int64_t *samples);
 
 /* A RICK parameter file. A number that the file does not give is 0, or -1 for `reduce_method`. */
 typedef struct skf_paramfile {

@@ -4,8 +4,6 @@
 
 #include <skyfold/vis.h>
 
-typedef struct skf_team skf_team;
-
 enum {
     SKF_NAME_LENGTH = 72,       /* with the terminator; longer names are cut */
     SKF_BLOCK_SAMPLES = 1 << 17 /* rows x channels of a block, unless one row is more */
@@ -81,6 +79,9 @@ typedef struct skf_inputs {
  * must outlive the result. A selection that leaves an input with nothing is an error. */
 skf_status skf_inputs_create(skf_team *team, const char *const *paths, int count,
                              const skf_selection *selection, skf_inputs **inputs);
+
+/* skf_team_agree(), for a team that may be NULL. */
+skf_status skf_inputs_agree(skf_team *team, skf_status status);
 
 /* Not collective. Accepts NULL. */
 void skf_inputs_destroy(skf_inputs *inputs);

@@ -124,9 +124,10 @@ static skf_status exchange(skf_team *team, skf_inputs *all, int ranks)
     return join_extents(all);
 }
 
-static skf_status agree(skf_team *team, skf_status status)
+skf_status skf_inputs_agree(skf_team *team, skf_status status)
 {
-    return team ? skf_team_agree(team, status) : status;
+    const skf_status agreed = team ? skf_team_agree(team, status) : status;
+    return agreed.code == SKF_OK ? status : agreed;
 }
 
 skf_status skf_inputs_create(skf_team *team, const char *const *paths, int count,
@@ -137,13 +138,13 @@ skf_status skf_inputs_create(skf_team *team, const char *const *paths, int count
     *inputs = NULL;
     skf_inputs *all = calloc(1, sizeof *all);
     if (!all)
-        return agree(team, skf_no_memory("the list of inputs"));
+        return skf_inputs_agree(team, skf_no_memory("the list of inputs"));
     skf_selection_init(&all->selection);
     memcpy(&all->selection, selection, (size_t)skf_min((int64_t)selection->size, sizeof *selection));
 
-    skf_status status = agree(team, describe_share(all, paths, count, rank, ranks));
+    skf_status status = skf_inputs_agree(team, describe_share(all, paths, count, rank, ranks));
     if (status.code == SKF_OK)
-        status = agree(team, exchange(team, all, ranks));
+        status = skf_inputs_agree(team, exchange(team, all, ranks));
     if (status.code == SKF_OK)
         *inputs = all;
     else

@@ -1,11 +1,10 @@
-# The parsers, and all else that the fuzzers build for themselves.
-vis_sources = files(
+skyfold_sources += files(
   'binms.c', 'form.c', 'format.c', 'inputs.c', 'mapped.c', 'paramfile.c', 'pol.c', 'reader.c', 'select.c',
-  'text.c', 'units.c', 'uvfits/describe.c', 'uvfits/groups.c', 'uvfits/header.c', 'uvfits/tables.c',
+  'summary.c', 'text.c', 'units.c', 'writer.c',
+  'simulate/layouts.c', 'simulate/scene.c', 'simulate/simulate.c',
+  'uvfits/create.c', 'uvfits/describe.c', 'uvfits/groups.c', 'uvfits/header.c', 'uvfits/tables.c',
 )
-zlib_dep = dependency('zlib')
-skyfold_sources += [vis_sources, files('writer.c')]
-skyfold_deps += zlib_dep
+skyfold_deps += dependency('zlib')
 
 # Only the table library is linked. All of casacore would bring LAPACK and Python, and take longer to load than
 # a small image takes to make.
@@ -24,7 +23,9 @@ if add_languages('cpp', native: false, required: get_option('casacore'))
 endif
 
 if casacore_found
-  skyfold_sources += files('ms/column.cpp', 'ms/describe.cpp', 'ms/direct.cpp', 'ms/read.cpp')
+  skyfold_sources += files(
+    'ms/column.cpp', 'ms/create.cpp', 'ms/describe.cpp', 'ms/direct.cpp', 'ms/read.cpp', 'ms/schema.cpp',
+  )
   skyfold_deps += casacore_deps
 else
   skyfold_sources += files('ms/absent.c')

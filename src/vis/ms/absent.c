@@ -1,5 +1,6 @@
 /* Stands behind ms.h in a build without casacore. No set can be opened, so none can be written to. */
 #include "vis/ms/ms.h"
+#include "vis/simulate/scene.h"
 
 static skf_status absent(const char *path)
 {
@@ -16,5 +17,12 @@ static skf_status open_set(const skf_input *input, const skf_selection *selectio
     return absent(input->path);
 }
 
+static skf_status open_sink(const skf_scene *scene, void **sink)
+{
+    (void)sink;
+    return absent(scene->path);
+}
+
+const skf_sink_table skf_ms_sink = {.open = open_sink};
 const skf_format_table skf_ms_format = {.open = open_set};
 const skf_ms_column_table skf_ms_columns = {0};

@@ -81,6 +81,9 @@ template <typename Visit> void for_each_run(const int64_t *rows, int64_t count, 
     }
 }
 
+/* schema.cpp: a set with no rows, and all required columns but FLAG. */
+casa::Table create_empty_set(const std::string &name);
+
 /* describe.cpp */
 void describe(const casa::Table &table, skf_input &input);
 void choose_data_column(const casa::Table &table, const char *wanted, skf_input &input);

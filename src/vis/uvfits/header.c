@@ -14,8 +14,7 @@
 
 enum {
     MOST_AXES = 32,
-    MOST_PARAMETERS = 999, /* PTYPE1000 would not be a keyword */
-    UNIX_EPOCH_MJD = 40587
+    MOST_PARAMETERS = 999 /* PTYPE1000 would not be a keyword */
 };
 
 void skf_uvfits_text(const skf_uvfits *file, const char *key, int index, char text[FLEN_VALUE])
@@ -151,7 +150,7 @@ static double first_day(const skf_uvfits *file)
     if (fits_str2date(text, &year, &month, &day, &status))
         return 0;
     struct tm date = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
-    return (double)timegm(&date) / 86400 + UNIX_EPOCH_MJD;
+    return (double)timegm(&date) / 86400 + SKF_UNIX_EPOCH_MJD;
 }
 
 static skf_status open_fits(skf_uvfits *file)

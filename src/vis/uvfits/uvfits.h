@@ -34,6 +34,7 @@ typedef enum skf_uvfits_axis {
 
 enum {
     SKF_FITS_BLOCK = 2880,
+    SKF_UNIX_EPOCH_MJD = 40587,
     SKF_MOST_TERMS = 4
 };
 
