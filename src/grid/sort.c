@@ -10,7 +10,6 @@
 #include "grid/coverage.h"
 
 enum {
-    BUCKET_SAMPLES = 8192,
     /* A strip with more possible keys per run than this is sorted by comparison. */
     KEYS_PER_RUN = 32,
 };
@@ -28,7 +27,7 @@ typedef struct sorter {
     skf_sorted *sorted;
     const skf_geometry *geometry;
     const skf_kernels *kernels;
-    int strips, threads;
+    int strips, threads, bucket_samples;
     finder *finders; /* by thread */
     skf_part *parts;
     int64_t part_count;
@@ -161,7 +160,7 @@ static int64_t cut_buckets(const sorter *s, int64_t strip, skf_bucket *buckets)
          first = end, count++) {
         const uint32_t key = runs[first].key;
         int samples = 0;
-        while (end < s->first_run[strip + 1] && runs[end].key == key && samples < BUCKET_SAMPLES)
+        while (end < s->first_run[strip + 1] && runs[end].key == key && samples < s->bucket_samples)
             samples += runs[end++].count;
         if (buckets)
             buckets[count] = (skf_bucket){first, end - first, samples, key / planes, strip, key % planes};
@@ -293,11 +292,15 @@ static skf_status run_sorter(sorter *s, skf_pool *pool)
 }
 
 skf_status skf_sort(skf_sorted *sorted, skf_pool *pool, const skf_geometry *geometry,
-                    const skf_kernels *kernels, const skf_block *blocks, int64_t count)
+                    const skf_kernels *kernels, const skf_block *blocks, int64_t count, int bucket_samples)
 {
     SKF_TRY(copy_blocks(sorted, blocks, count));
-    sorter s = {sorted, geometry, kernels, .strips = geometry->tiles[SKF_V],
-                .threads = skf_pool_threads(pool)};
+    sorter s = {sorted,
+                geometry,
+                kernels,
+                .strips = geometry->tiles[SKF_V],
+                .threads = skf_pool_threads(pool),
+                .bucket_samples = bucket_samples};
     const skf_status status = run_sorter(&s, pool);
     close_sorter(&s);
     return status;

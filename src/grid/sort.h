@@ -24,9 +24,15 @@ typedef struct skf_sorted {
     int64_t bucket_count;
 } skf_sorted;
 
+/* The samples at which a bucket is full. A GPU needs many more buckets to keep busy. */
+enum {
+    SKF_CPU_BUCKET = 8192,
+    SKF_GPU_BUCKET = 1024,
+};
+
 /* `sorted` must be zeroed before, and freed after, also on failure. */
 skf_status skf_sort(skf_sorted *sorted, skf_pool *pool, const skf_geometry *geometry,
-                    const skf_kernels *kernels, const skf_block *blocks, int64_t count);
+                    const skf_kernels *kernels, const skf_block *blocks, int64_t count, int bucket_samples);
 void skf_sorted_free(skf_sorted *sorted);
 
 int64_t skf_sorted_bytes(const skf_sorted *sorted);

@@ -13,6 +13,7 @@ typedef struct skf_problem {
     skf_team *team;
     skf_pool *pool;
     const skf_kernels *kernels;
+    struct skf_gpu *gpu; /* NULL on all ranks if the CPU is to do the work */
     skf_sorted sorted;
     skf_plan_info info; /* the engine keeps `reduce`, `backend` and `bytes_between_nodes` */
 } skf_problem;
@@ -28,6 +29,10 @@ typedef struct skf_engine {
     skf_status (*predict)(void *state, const void *model, void *const *values, double factor, bool weighted);
 } skf_engine;
 
-extern const skf_engine skf_cpu_engine;
+extern const skf_engine skf_cpu_engine, skf_gpu_engine;
+
+/* Opens the GPU that the options call for, if any. Collective. */
+skf_status skf_problem_open_gpu(skf_problem *problem);
+void skf_problem_close_gpu(skf_problem *problem);
 
 #endif

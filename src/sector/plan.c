@@ -168,7 +168,9 @@ static skf_status pose_problem(skf_problem *p, const skf_plan_options *options, 
     const skf_field field = p->geometry.field;
     const bool lean = p->options.memory < 40 * image_bytes(&p->options);
     SKF_TRY(skf_choose_geometry(&p->geometry, &field, &coverage, p->options.epsilon, lean));
-    SKF_TRY(skf_team_agree(p->team, skf_sort(&p->sorted, p->pool, &p->geometry, p->kernels, blocks, count)));
+    SKF_TRY(skf_problem_open_gpu(p));
+    SKF_TRY(skf_team_agree(p->team, skf_sort(&p->sorted, p->pool, &p->geometry, p->kernels, blocks, count,
+                                             p->gpu ? SKF_GPU_BUCKET : SKF_CPU_BUCKET)));
 
     const skf_geometry *g = &p->geometry;
     const int x_axis = field.column[SKF_U] == 0 ? SKF_U : SKF_V;
@@ -177,6 +179,25 @@ static skf_status pose_problem(skf_problem *p, const skf_plan_options *options, 
                         g->uv.design.support,    g->w.design.support,  .threads = skf_pool_threads(p->pool),
                         .simd = p->kernels->simd};
     return skf_ok();
+}
+
+/* A GPU that nobody asked for must not fail a plan that the CPU can carry out. */
+static skf_status start_engine(skf_plan *plan)
+{
+    skf_problem *p = &plan->problem;
+    if (p->gpu) {
+        plan->engine = &skf_gpu_engine;
+        const skf_status status = plan->engine->create(p, &plan->state);
+        if (status.code == SKF_OK || p->options.backend != SKF_BACKEND_AUTO ||
+            p->options.reduce == SKF_REDUCE_NCCL)
+            return status;
+        skf_warn(&p->options.observer, skf_fail(status.code, "using the CPU: %s", status.message).message);
+        plan->engine->destroy(plan->state);
+        plan->state = NULL;
+        skf_problem_close_gpu(p);
+    }
+    plan->engine = &skf_cpu_engine;
+    return plan->engine->create(p, &plan->state);
 }
 
 static skf_status start(skf_plan *plan, const skf_plan_options *options, const skf_block *blocks,
@@ -193,10 +214,7 @@ static skf_status start(skf_plan *plan, const skf_plan_options *options, const s
     const skf_status status = pose_problem(p, options, blocks, count);
     skf_leave(&observer, "sort");
     SKF_TRY(status);
-    if (p->options.backend > SKF_BACKEND_CPU)
-        return skf_fail(SKF_ERROR_UNAVAILABLE, "this build has no GPU back end");
-    plan->engine = &skf_cpu_engine;
-    return plan->engine->create(p, &plan->state);
+    return start_engine(plan);
 }
 
 skf_status skf_plan_create(skf_team *team, const skf_plan_options *options, const skf_block *blocks,
@@ -222,6 +240,7 @@ void skf_plan_destroy(skf_plan *plan)
         return;
     if (plan->engine)
         plan->engine->destroy(plan->state);
+    skf_problem_close_gpu(&plan->problem);
     skf_sorted_free(&plan->problem.sorted);
     skf_pool_destroy(plan->problem.pool);
     skf_team_destroy(plan->own_team);

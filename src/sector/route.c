@@ -239,7 +239,8 @@ static skf_status sort_guests(skf_route *route)
         at += label_bytes(&p->geometry, (label){blocks[b].rows, blocks[b].channels});
         values += blocks[b].rows * blocks[b].channels * p->geometry.cell_bytes;
     }
-    const skf_status status = skf_sort(&route->guests, p->pool, &p->geometry, p->kernels, blocks, count);
+    const skf_status status =
+        skf_sort(&route->guests, p->pool, &p->geometry, p->kernels, blocks, count, SKF_CPU_BUCKET);
     skf_free(blocks);
     return status;
 }

@@ -1,5 +1,6 @@
 /* Seeded problems through the public plan, on any number of ranks: against a direct sum, against the adjoint,
- * and against one rank alone. Arguments: the number of problems, and the first seed. */
+ * and against one rank alone. Arguments: the number of problems, the first seed, and optionally "cuda" or
+ * "opencl" and then "tight", which leaves each plan the least device memory that it takes. */
 #include <complex.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <skyfold/plan.h>
 
 enum {
+    SKIPPED = 77, /* the exit status on a machine without the back end */
     BLOCKS = 3,
     MOST_ROWS = 40,
     MOST_CHANNELS = 12,
@@ -33,6 +35,9 @@ typedef struct results {
     double image[MOST_PIXELS], psf[MOST_PIXELS], values[BLOCKS][2 * MOST_SAMPLES];
     skf_plan_info info;
 } results;
+
+static skf_backend backend = SKF_BACKEND_CPU;
+static bool tight;
 
 static double uniform(problem *p, double low, double high)
 {
@@ -92,7 +97,7 @@ static void pose_options(problem *p)
     o->ignore_w = !pick(p, 8);
     o->divide_by_n = field < 1 && pick(p, 2);
     o->psf = pick(p, 2);
-    o->backend = SKF_BACKEND_CPU;
+    o->backend = backend;
     o->threads = 1 + pick(p, 3);
     p->pixels = o->pixels_x * o->pixels_y;
 }
@@ -217,6 +222,22 @@ static double distance(const problem *p, const void *a, const void *b, int64_t c
     return sqrt(errors / squares);
 }
 
+/* A plan that lacks device memory says how much it needs, once it has enough to find that out. */
+static skf_status create_plan(skf_team *team, const problem *p, const skf_block *blocks, skf_plan **plan)
+{
+    for (long kibibytes = 4;;) {
+        char cap[32];
+        snprintf(cap, sizeof cap, "%ldK", kibibytes);
+        if (tight)
+            setenv("SKYFOLD_GPU_MEMORY", cap, 1);
+        const skf_status status = skf_plan_create(team, &p->options, blocks, BLOCKS, plan);
+        if (!tight || status.code != SKF_ERROR_MEMORY || kibibytes > 1 << 20)
+            return status;
+        const char *need = strstr(status.message, "needs ");
+        kibibytes = need ? atol(need + strlen("needs ")) : 2 * kibibytes;
+    }
+}
+
 /* Runs both ways on this rank's share of the rows; in teams of three or more, rank 1 has none. The prediction
  * comes between two images, and is subtracted and added again, so that a plan is seen to be reusable. */
 static skf_status run(const problem *p, skf_team *team, results *r)
@@ -241,7 +262,7 @@ static skf_status run(const problem *p, skf_team *team, results *r)
     }
     memset(r, 0, sizeof *r);
     skf_plan *plan;
-    SKF_TRY(skf_plan_create(team, &p->options, blocks, BLOCKS, &plan));
+    SKF_TRY(create_plan(team, p, blocks, &plan));
     skf_status status = skf_plan_image(plan, in, r->image, NULL, 0);
     for (unsigned i = 0; i < 3 && status.code == SKF_OK; i++)
         status = skf_plan_predict(plan, p->stored_model, out, (unsigned[]){0, SKF_SUBTRACT, SKF_ADD}[i]);
@@ -295,7 +316,10 @@ static skf_status check_seed(skf_team *team, uint64_t seed)
     static problem p;
     static results alone, together;
     const skf_team_layout *layout = skf_team_get_layout(team);
-    const skf_reduce_mode modes[] = {SKF_REDUCE_MPI, SKF_REDUCE_RING, SKF_REDUCE_FUSED, SKF_REDUCE_ROUTE,
+    const skf_reduce_mode special[] = {[SKF_BACKEND_CPU] = SKF_REDUCE_ROUTE,
+                                       [SKF_BACKEND_CUDA] = SKF_REDUCE_NCCL,
+                                       [SKF_BACKEND_OPENCL] = SKF_REDUCE_RING};
+    const skf_reduce_mode modes[] = {SKF_REDUCE_MPI, SKF_REDUCE_RING, SKF_REDUCE_FUSED, special[backend],
                                      SKF_REDUCE_AUTO};
     pose(&p, seed);
     SKF_TRY(skf_team_agree(team, run(&p, NULL, &alone)));
@@ -312,6 +336,9 @@ int main(int argc, char **argv)
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     const int count = argc > 1 ? atoi(argv[1]) : 10, first = argc > 2 ? atoi(argv[2]) : 0;
+    if (argc > 3)
+        backend = strcmp(argv[3], "cuda") == 0 ? SKF_BACKEND_CUDA : SKF_BACKEND_OPENCL;
+    tight = argc > 4;
     skf_team *team = NULL;
     skf_status status = skf_team_create(MPI_COMM_WORLD, NULL, &team);
     for (int seed = first; seed < first + count && status.code == SKF_OK; seed++)
@@ -320,5 +347,5 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s\n", status.message);
     skf_team_destroy(team);
     MPI_Finalize();
-    return status.code != SKF_OK;
+    return status.code == SKF_ERROR_UNAVAILABLE ? SKIPPED : status.code != SKF_OK;
 }
