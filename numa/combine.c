@@ -64,9 +64,9 @@ static element merge(element a, element b, skf_type type, skf_op op)
     return (op == SKF_MIN ? is_less(b, a, type) : is_less(a, b, type)) ? b : a;
 }
 
-void skf_combine_part(const skf_combination *work, size_t begin, size_t end)
+/* Inlined, so that `size` is a constant and the copies are single moves. */
+static inline void combine_elements(const skf_combination *work, size_t begin, size_t end, size_t size)
 {
-    const size_t size = skf_type_size(work->type);
     for (size_t at = begin; at < end; at += size) {
         element total = {.u64 = 0}, next = {.u64 = 0};
         memcpy(&total, work->in[0] + at, size);
@@ -76,6 +76,14 @@ void skf_combine_part(const skf_combination *work, size_t begin, size_t end)
         }
         memcpy(work->out + at, &total, size);
     }
+}
+
+void skf_combine_part(const skf_combination *work, size_t begin, size_t end)
+{
+    if (skf_type_size(work->type) == 4)
+        combine_elements(work, begin, end, 4);
+    else
+        combine_elements(work, begin, end, 8);
 }
 
 static void combine_plain(const skf_combination *work)

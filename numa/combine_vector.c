@@ -19,8 +19,8 @@ typedef double f64s __attribute__((vector_size(WIDTH)));
 
 enum {
     CACHE_LINE = 64,
-    VECTORS = CACHE_LINE / WIDTH,
-    PREFETCH_BYTES = 2048, /* hardware prefetchers stop at the end of each 4 KiB page */
+    PREFETCH_BYTES = 512,
+    LEAST_ALIGNED_BYTES = 8192, /* on less, the plain C at both ends costs more than alignment gains */
 };
 
 SPECIALISED vector sum(vector a, vector b, skf_type type)
@@ -106,23 +106,34 @@ static void finish_streaming(void)
 #endif
 }
 
+/* A line that goes through the cache must be owned before it is written, and stores ask for that too late.
+ * One that goes past it comes from memory, where the hardware's prefetcher stops at each page. */
+SPECIALISED void combine_line(const skf_combination *work, size_t at, size_t ahead, skf_type type, skf_op op,
+                              int operands)
+{
+    if (!work->stream)
+        __builtin_prefetch(work->out + ahead, 1);
+    for (int operand = 0; work->stream && operand < operands; operand++)
+        __builtin_prefetch(work->in[operand] + ahead, 0);
+    for (int index = 0; index < CACHE_LINE / WIDTH; index++) {
+        const size_t part = at + index * WIDTH;
+        vector total = load(work->in[0] + part);
+        for (int operand = 1; operand < operands; operand++)
+            total = merge(total, load(work->in[operand] + part), type, op);
+        store(work->out + part, total, work->stream);
+    }
+}
+
+/* One core is limited by the lines that it has in flight, and two halves at once keep more of them so. */
 SPECIALISED void combine_lines(const skf_combination *shared, size_t begin, size_t end, skf_type type,
                                skf_op op, int operands)
 {
     const skf_combination work = *shared; /* a copy that the stores cannot alias stays in registers */
-    for (size_t at = begin; at < end; at += CACHE_LINE) {
-        const size_t ahead = at + PREFETCH_BYTES < end ? at + PREFETCH_BYTES : at;
-        vector total[VECTORS];
-        __builtin_prefetch(work.in[0] + ahead, 0, 2);
-        for (int part = 0; part < VECTORS; part++)
-            total[part] = load(work.in[0] + at + part * WIDTH);
-        for (int operand = 1; operand < operands; operand++) {
-            __builtin_prefetch(work.in[operand] + ahead, 0, 2);
-            for (int part = 0; part < VECTORS; part++)
-                total[part] = merge(total[part], load(work.in[operand] + at + part * WIDTH), type, op);
-        }
-        for (int part = 0; part < VECTORS; part++)
-            store(work.out + at + part * WIDTH, total[part], work.stream);
+    const size_t half = (end - begin) / 2;
+    for (size_t at = begin; at < begin + half; at += CACHE_LINE) {
+        const size_t ahead = at + PREFETCH_BYTES < begin + half ? at + PREFETCH_BYTES : at;
+        combine_line(&work, at, ahead, type, op, operands);
+        combine_line(&work, at + half, ahead + half, type, op, operands);
     }
 }
 
@@ -160,11 +171,11 @@ void NAME(const skf_combination *work)
 {
     skf_combination lines = *work;
     size_t begin = -(uintptr_t)work->out % CACHE_LINE;
-    if (begin > work->bytes || begin % skf_type_size(work->type) != 0) {
+    if (work->bytes < LEAST_ALIGNED_BYTES || begin % skf_type_size(work->type) != 0) {
         begin = 0;
         lines.stream = false;
     }
-    const size_t end = work->bytes - (work->bytes - begin) % CACHE_LINE;
+    const size_t end = work->bytes - (work->bytes - begin) % (2 * CACHE_LINE);
     skf_combine_part(work, 0, begin);
     combine_middle(&lines, begin, end);
     skf_combine_part(work, end, work->bytes);

@@ -24,7 +24,7 @@ reduce_sources = files(
 # The arithmetic, once for each vector width in bytes.
 combine_flags = {'16': []}
 if host_machine.cpu_family() == 'x86_64'
-  combine_flags += {'32': ['-mavx2'], '64': ['-mavx512f', '-mavx512dq']}
+  combine_flags += {'32': ['-mavx2', '-mprfchw'], '64': ['-mavx512f', '-mavx512dq', '-mprfchw']}
 endif
 combine_archives = []
 foreach width, flags : combine_flags

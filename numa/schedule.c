@@ -2,9 +2,10 @@
 
 enum {
     PIECE_ALIGNMENT = 128,
-    LEAST_PIECE = 8 << 10,          /* passing a slot on costs as much as adding a few KiB */
+    LEAST_PIECE = 16 << 10,         /* passing a slot on costs as much as adding a few KiB */
     LEAST_NETWORK_PIECE = 32 << 10, /* and a message as much as sending some tens */
-    NETWORK_ROUNDS = 32,            /* enough that filling the pipeline is a small part of the time */
+    NODE_ROUNDS = 8,                /* enough that filling the pipeline is a small part of the time */
+    NETWORK_ROUNDS = 32,
 };
 
 static size_t divide_up(size_t a, size_t b)
@@ -38,7 +39,7 @@ int skf_lane_seat(const skf_shape *shape, int lane)
 size_t skf_piece_bytes(const skf_shape *shape, size_t bytes)
 {
     const size_t lane_bytes = divide_up(bytes, shape->lanes);
-    const size_t wanted = shape->nodes > 1 ? NETWORK_ROUNDS : shape->depth;
+    const size_t wanted = shape->nodes > 1 ? NETWORK_ROUNDS : NODE_ROUNDS;
     const size_t least = shape->nodes > 1 ? LEAST_NETWORK_PIECE : LEAST_PIECE;
     size_t rounds = lane_bytes / least < wanted ? lane_bytes / least : wanted;
     if (rounds < divide_up(lane_bytes, shape->slot_bytes))

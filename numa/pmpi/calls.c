@@ -12,7 +12,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 enum {
-    LEAST_BYTES = 16 << 10,       /* below this, MPI's eager messages are as quick */
+    LEAST_BYTES = 32 << 10,       /* below this, MPI's eager messages are as quick */
     LEAST_BYTES_A_RANK = 2 << 10, /* a piece passes every rank of a node in turn */
     MOST_RANKS_COUNTED = 128,
     LARGEST_ELEMENT = 16,

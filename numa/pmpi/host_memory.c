@@ -4,8 +4,13 @@
 #include <pthread.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#endif
 
 /* From cuda.h. */
 typedef int get_pointer_attribute(void *value, int attribute, unsigned long long pointer);
@@ -34,12 +39,14 @@ static bool belongs_to_cuda(const void *pointer)
            type != CU_MEMORYTYPE_HOST;
 }
 
-/* Whoever made it, device memory is unmapped, inaccessible or I/O memory, and the kernel copies from none. */
+/* Whoever made it, device memory is unmapped, inaccessible or I/O memory, and the kernel refuses all three to
+ * both calls. The first is the quicker, but came with Linux 5.14. */
 static bool kernel_can_read(const void *pointer)
 {
+    char *page = (char *)pointer - (uintptr_t)pointer % (uintptr_t)getpagesize();
     char byte = 0;
-    const struct iovec to = {&byte, 1}, from = {(void *)pointer, 1};
-    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
+    const struct iovec to = {&byte, 1}, from = {page, 1};
+    return madvise(page, 1, MADV_POPULATE_READ) == 0 || process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
 }
 
 bool skf_is_host_memory(const void *pointer)

@@ -6,6 +6,11 @@ skyfold_sources += files(
 )
 skyfold_deps += dependency('zlib')
 
+# An MPI from conda brings GNU libiconv's header along, which then hides the C library's.
+if not cc.has_function('iconv_open', prefix: '#include <iconv.h>', dependencies: mpi_dep)
+  skyfold_deps += declare_dependency(link_args: '-liconv')
+endif
+
 # Only the table library is linked. All of casacore would bring LAPACK and Python, and take longer to load than
 # a small image takes to make.
 casacore_found = false
