@@ -8,6 +8,7 @@
 #include "grid/kernels/real.h"
 
 #define SIMD_NAME "avx2"
+#define REGISTERS 16
 #define OP(name) BY_PRECISION(_mm256_##name##_ps, _mm256_##name##_pd)
 
 typedef BY_PRECISION(__m256, __m256d) vec;

@@ -14,6 +14,7 @@
 #include "grid/kernels/real.h"
 
 #define SIMD_NAME "avx512"
+#define REGISTERS 32
 #define OP(name) BY_PRECISION(_mm512_##name##_ps, _mm512_##name##_pd)
 
 typedef BY_PRECISION(__m512, __m512d) vec;

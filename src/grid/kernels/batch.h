@@ -7,7 +7,7 @@
 #include "grid/kernels/vector.h"
 
 enum {
-    BATCH = 1024,
+    BATCH = 2048,
     /* Whole vectors and groups may run past the last sample. Keeps the arrays off each other's cache sets. */
     ROOM = BATCH + 16,
     LEFT_OUT = SKF_TILE_CELLS, /* the cell of a sample of weight 0 */
@@ -19,7 +19,13 @@ enum {
 typedef struct sample_taps {
     alignas(64) real u[2 * SKF_MAX_SUPPORT];
     real v[SKF_MAX_SUPPORT], w[SKF_MAX_SUPPORT];
+    real row[2 * SKF_MAX_SUPPORT]; /* stacking: the value times u */
 } sample_taps;
+
+/* The samples of one cell, which end at `end` in the order by cell. */
+typedef struct cell_group {
+    uint16_t cell, end;
+} cell_group;
 
 typedef struct batch {
     sample_taps taps[SHEAF];
@@ -29,6 +35,7 @@ typedef struct batch {
     real weight[ROOM], fold[ROOM], z[3][ROOM];
     int cell[ROOM];       /* row * SKF_TILE + column of the stencil's first cell */
     uint16_t order[ROOM]; /* the samples that are not left out */
+    cell_group groups[SKF_TILE_CELLS];
     int count, live;
 } batch;
 _Static_assert(sizeof(batch) <= SKF_KERNEL_SCRATCH, "a batch must fit the scratch space");
@@ -36,18 +43,18 @@ _Static_assert(sizeof(batch) <= SKF_KERNEL_SCRATCH, "a batch must fit the scratc
 INLINE void prefetch_run(const skf_job *job, const skf_run *run)
 {
     const skf_block *block = &job->blocks[run->block];
-    const int64_t first = run->row * block->channels + run->channel;
-    __builtin_prefetch(block->uvw + 3 * (int64_t)run->row + 1);
-    __builtin_prefetch((const pair *)job->values[run->block] + first);
-    __builtin_prefetch((const pair *)job->values[run->block] + first + run->count - 1);
-    if (run->count > 16)
-        __builtin_prefetch((const pair *)job->values[run->block] + first + 8);
-    if (block->weights) {
-        __builtin_prefetch((const real *)block->weights + first);
-        __builtin_prefetch((const real *)block->weights + first + run->count - 1);
+    const int64_t first = run->row * block->channels + run->channel, step = 64 / sizeof(pair);
+    __builtin_prefetch(block->uvw + 3 * (int64_t)run->row);
+    __builtin_prefetch(block->uvw + 3 * (int64_t)run->row + 2);
+    const int64_t end =
+        skf_min(first + skf_round_up(run->count, SKF_RUN_GROUP) + step - 1, block->rows * block->channels);
+    for (int64_t sample = first; sample < end; sample += step) {
+        __builtin_prefetch((const pair *)job->values[run->block] + sample, 0, 2);
+        if (block->weights)
+            __builtin_prefetch((const real *)block->weights + sample, 0, 2);
     }
     if (block->mask)
-        __builtin_prefetch(block->mask + first);
+        __builtin_prefetch(block->mask + first, 0, 2);
 }
 
 /* Copies `width` samples, a constant, so that each loop here is a few vector moves. */
@@ -166,10 +173,11 @@ static void find_taps(batch *b, const skf_geometry *g, const uint16_t *order, in
 #define WITH_SUPPORT(support, call)                                                                          \
     switch (support) {                                                                                       \
         SUPPORT_CASE(call, 2)                                                                                \
-        SUPPORT_CASE(call, 3) SUPPORT_CASE(call, 4) SUPPORT_CASE(call, 5) SUPPORT_CASE(call, 6)              \
-            SUPPORT_CASE(call, 7) SUPPORT_CASE(call, 8) SUPPORT_CASE(call, 9) SUPPORT_CASE(call, 10)         \
-                SUPPORT_CASE(call, 11) SUPPORT_CASE(call, 12) SUPPORT_CASE(call, 13) SUPPORT_CASE(call, 14)  \
-                    SUPPORT_CASE(call, 15) SUPPORT_CASE(call, 16)                                            \
+        SUPPORT_CASE(call, 3)                                                                                \
+        SUPPORT_CASE(call, 4) SUPPORT_CASE(call, 5) SUPPORT_CASE(call, 6) SUPPORT_CASE(call, 7)              \
+            SUPPORT_CASE(call, 8) SUPPORT_CASE(call, 9) SUPPORT_CASE(call, 10) SUPPORT_CASE(call, 11)        \
+                SUPPORT_CASE(call, 12) SUPPORT_CASE(call, 13) SUPPORT_CASE(call, 14) SUPPORT_CASE(call, 15)  \
+                    SUPPORT_CASE(call, 16)                                                                   \
     }
 
 #endif

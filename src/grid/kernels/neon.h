@@ -7,6 +7,7 @@
 #include "grid/kernels/real.h"
 
 #define SIMD_NAME "neon"
+#define REGISTERS 32
 #define OP(name) BY_PRECISION(name##_f32, name##_f64)
 
 typedef BY_PRECISION(float32x4_t, float64x2_t) vec;
