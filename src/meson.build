@@ -12,8 +12,8 @@ skyfold_deps += [cfitsio_dep, fftw_deps]
 
 subdir('base')
 subdir('vis')
-subdir('weight')
 subdir('grid')
+subdir('weight')
 subdir('fft')
 subdir('sector')
 subdir('device')

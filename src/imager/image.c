@@ -19,6 +19,7 @@ typedef struct imaging {
     skf_products products;
     skf_model model;      /* to subtract, if the options name one */
     skf_density *density; /* NULL for natural weights */
+    const skf_weight_kernels *kernels;
     skf_weight_rule rule;
 } imaging;
 
@@ -69,6 +70,7 @@ static skf_status prepare(imaging *self)
     if (options->pol_count == 0)
         options->pols[options->pol_count++] = SKF_POL_I;
     SKF_TRY(skf_inputs_check_pols(imager->inputs, options->pols, options->pol_count));
+    SKF_TRY(skf_team_agree(imager->team, skf_pick_weight_kernels(options->precision, &self->kernels)));
     SKF_TRY(skf_imager_cut(imager));
     SKF_TRY(skf_load_open(imager, SKF_LOAD_TO_IMAGE, &self->store.load));
 
@@ -97,7 +99,7 @@ static skf_status count_weights(imaging *self, int interval, int first, int end)
             SKF_TRY(skf_store_fetch(store, (start + i) % store->loads));
             const skf_view *view = skf_load_view(&store->load, part, 0);
             skf_enter(&options->observer, "weight");
-            skf_density_add(self->density, view->blocks, view->count, options->precision);
+            skf_density_add(self->density, self->kernels, view->blocks, view->count);
             skf_leave(&options->observer, "weight");
         }
     }
@@ -119,8 +121,8 @@ static skf_status weigh_load(imaging *self, skf_part part, double *sums)
     skf_enter(&imager->options.observer, "weight");
     for (int pol = 0; pol < imager->options.pol_count && status.code == SKF_OK; pol++) {
         const skf_view *view = skf_load_view(&self->store.load, part, pol);
-        status = skf_weigh(&self->rule, imager->pool, view->blocks, view->weights, view->count,
-                           imager->options.precision, &sums[pol]);
+        status = skf_weigh(self->kernels, &self->rule, imager->pool, view->blocks, view->weights, view->count,
+                           &sums[pol]);
     }
     status = skf_team_agree(imager->team, status);
     if (status.code == SKF_OK)

@@ -1,9 +1,11 @@
 #include "weight/density.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/counter.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "weight/exchange.h"
 
 /* Most samples lie near the origin, so each thread counts a patch there by itself. Elsewhere threads seldom
@@ -14,16 +16,10 @@ enum {
     PATCH_CELLS = PATCH_WIDTH * PATCH_HEIGHT
 };
 
-typedef struct cell {
-    int32_t column, row;
-} cell;
-
 struct skf_density {
     skf_team *team;
     skf_pool *pool;
-    int64_t width, height; /* cells; only v >= 0 is held */
-    double per_u, per_v;   /* cells per wavelength */
-    double *cells;         /* [height][width] */
+    skf_uv_cells grid;
     bool is_shared, is_blank;
     MPI_Comm holders;     /* one rank of each grid; MPI_COMM_NULL on others, or if there is one */
     double *patches;      /* [threads][PATCH_HEIGHT][PATCH_WIDTH] */
@@ -53,7 +49,8 @@ int64_t skf_density_least_bytes(const skf_team *team, const skf_pool *pool, int6
 
 int64_t skf_density_bytes(const skf_density *density)
 {
-    return node_bytes(density->team, density->pool, density->width * density->height, density->is_shared);
+    return node_bytes(density->team, density->pool, density->grid.width * density->grid.height,
+                      density->is_shared);
 }
 
 static skf_status check_room(const skf_density *density, int64_t room)
@@ -70,16 +67,16 @@ static skf_status check_room(const skf_density *density, int64_t room)
 static skf_status allocate(skf_density *self, int64_t room)
 {
     const skf_team_layout *layout = skf_team_get_layout(self->team);
-    const int64_t bytes = self->width * self->height * (int64_t)sizeof(double);
+    const int64_t bytes = self->grid.width * self->grid.height * (int64_t)sizeof(double);
     void *shared = NULL;
     if (layout->ranks > layout->nodes) {
         self->is_shared = skf_team_alloc_common(self->team, (size_t)bytes, &shared).code == SKF_OK;
         SKF_TRY(skf_team_agree(self->team, check_room(self, room)));
     }
-    self->cells = self->is_shared ? shared : skf_alloc(bytes, 1);
+    self->grid.densities = self->is_shared ? shared : skf_alloc(bytes, 1);
     self->patches = skf_alloc(skf_pool_threads(self->pool), PATCH_CELLS * sizeof *self->patches);
-    self->moments = skf_alloc(self->height, sizeof *self->moments);
-    const bool has_all = self->cells && self->patches && self->moments;
+    self->moments = skf_alloc(self->grid.height, sizeof *self->moments);
+    const bool has_all = self->grid.densities && self->patches && self->moments;
     SKF_TRY(skf_team_agree(self->team, has_all ? skf_ok() : skf_no_memory("counting weights")));
 
     if ((self->is_shared ? layout->nodes : layout->ranks) > 1)
@@ -101,10 +98,10 @@ skf_status skf_density_create(skf_team *team, skf_pool *pool, int64_t pixels_x, 
     *self = (skf_density){
         .team = team,
         .pool = pool,
-        .width = cells_for(pixels_x),
-        .height = cells_for(pixels_y) / 2,
-        .per_u = (double)cells_for(pixels_x) * scale,
-        .per_v = (double)cells_for(pixels_y) * scale,
+        .grid.width = cells_for(pixels_x),
+        .grid.height = cells_for(pixels_y) / 2,
+        .grid.per_u = (double)cells_for(pixels_x) * scale,
+        .grid.per_v = (double)cells_for(pixels_y) * scale,
         .is_blank = true,
         .holders = MPI_COMM_NULL,
     };
@@ -123,9 +120,9 @@ void skf_density_destroy(skf_density *density)
     if (density->holders != MPI_COMM_NULL)
         MPI_Comm_free(&density->holders);
     if (density->is_shared)
-        skf_team_free(density->team, density->cells);
+        skf_team_free(density->team, density->grid.densities);
     else
-        skf_free(density->cells);
+        skf_free(density->grid.densities);
     skf_free(density->patches);
     skf_free(density->moments);
     free(density);
@@ -142,102 +139,62 @@ static void clear_row(void *context, int64_t row, int thread)
     (void)thread;
     const skf_density *density = context;
     const skf_team_layout *layout = skf_team_get_layout(density->team);
-    if (!density->is_shared || row * layout->node_ranks / density->height == layout->node_rank)
-        memset(density->cells + row * density->width, 0, (size_t)density->width * sizeof(double));
+    if (!density->is_shared || row * layout->node_ranks / density->grid.height == layout->node_rank)
+        memset(density->grid.densities + row * density->grid.width, 0,
+               (size_t)density->grid.width * sizeof(double));
 }
 
 void skf_density_clear(skf_density *density)
 {
     if (!density->is_blank) {
         wait_for_sharers(density);
-        skf_pool_for(density->pool, density->height, clear_row, density);
+        skf_pool_for(density->pool, density->grid.height, clear_row, density);
         wait_for_sharers(density);
     }
     density->is_blank = false;
 }
 
-/* Samples without weight may lie anywhere, so cells are clamped. Truncation then rounds down. */
-static void find_cells(const skf_density *density, const skf_strip *strip, cell *restrict cells)
+static void add_runs(const skf_uv_cells *grid, skf_cell_runs *runs, int count, double *patch)
 {
-    const double per_u = density->per_u, per_v = density->per_v, middle = (double)density->width / 2;
-    const double last_column = (double)density->width - 1, last_row = (double)density->height - 1;
-    for (int i = 0; i < strip->count; i++) {
-        double x = strip->u[i] * per_u + middle, y = strip->v[i] * per_v;
-        x = x > 0 ? x : 0;
-        x = x < last_column ? x : last_column;
-        y = y < last_row ? y : last_row;
-        cells[i] = (cell){(int32_t)x, (int32_t)y};
-    }
-}
-
-/* Neighbouring channels mostly share a cell. Sums each such run in place, and returns how many there are.
- * Runs end at random, so this selects rather than branches. */
-static int merge_runs(cell *cells, double *weights, int count)
-{
-    uint64_t previous, sum_bits = 0;
-    memcpy(&previous, &cells[0], sizeof previous);
-    int64_t run = 0;
-    for (int i = 0; i < count; i++) {
-        uint64_t current;
-        memcpy(&current, &cells[i], sizeof current);
-        const uint64_t continues = current == previous;
-        double sum;
-        sum_bits &= -continues;
-        memcpy(&sum, &sum_bits, sizeof sum);
-        sum += weights[i];
-        memcpy(&sum_bits, &sum, sizeof sum);
-        run += (int64_t)(1 - continues);
-        weights[run] = sum;
-        memcpy(&cells[run], &current, sizeof current);
-        previous = current;
-    }
-    return (int)run + 1;
-}
-
-static void add_strip(const skf_density *density, skf_strip *strip, double *patch)
-{
-    cell cells[SKF_STRIP];
-    find_cells(density, strip, cells);
-    const int runs = merge_runs(cells, strip->weights, strip->count);
-
     /* An atomic add waits for its line alone, so fetch all of them first. */
     double *targets[SKF_STRIP];
     int far = 0;
-    for (int i = 0; i < runs; i++) {
-        const int64_t column = cells[i].column - density->width / 2 + PATCH_WIDTH / 2;
-        if (column >= 0 && column < PATCH_WIDTH && cells[i].row < PATCH_HEIGHT)
-            patch[cells[i].row * PATCH_WIDTH + column] += strip->weights[i];
-        else if (strip->weights[i] > 0) {
-            targets[far] = density->cells + cells[i].row * density->width + cells[i].column;
+    for (int i = 0; i < count; i++) {
+        const int64_t row = (int64_t)(runs->cells[i] >> 32), column = (int64_t)(runs->cells[i] & UINT32_MAX);
+        const int64_t patch_column = column - grid->width / 2 + PATCH_WIDTH / 2;
+        if (patch_column >= 0 && patch_column < PATCH_WIDTH && row < PATCH_HEIGHT)
+            patch[row * PATCH_WIDTH + patch_column] += runs->sums[i];
+        else if (runs->sums[i] > 0) {
+            targets[far] = grid->densities + row * grid->width + column;
             __builtin_prefetch(targets[far], 1);
-            strip->weights[far++] = strip->weights[i];
+            runs->sums[far++] = runs->sums[i];
         }
     }
     for (int i = 0; i < far; i++)
-        skf_add_atomically(targets[i], strip->weights[i]);
+        skf_add_atomically(targets[i], runs->sums[i]);
 }
 
 typedef struct counting {
     const skf_density *density;
+    const skf_weight_kernels *kernels;
     const skf_block *blocks;
-    skf_precision precision;
 } counting;
 
 static void add_block(void *context, int64_t index, int thread)
 {
     const counting *work = context;
+    const skf_uv_cells *grid = &work->density->grid;
     const skf_block *block = &work->blocks[index];
-    skf_strip strip;
-    for (int64_t first = 0; first < block->rows * block->channels; first += SKF_STRIP) {
-        skf_strip_load(&strip, block, work->precision, first);
-        skf_strip_locate(&strip, block);
-        add_strip(work->density, &strip, work->density->patches + (int64_t)thread * PATCH_CELLS);
-    }
+    skf_cell_runs runs;
+    for (int64_t first = 0; first < block->rows * block->channels; first += SKF_STRIP)
+        add_runs(grid, &runs, work->kernels->find_runs(grid, block, first, &runs),
+                 work->density->patches + (int64_t)thread * PATCH_CELLS);
 }
 
-void skf_density_add(skf_density *density, const skf_block *blocks, int64_t count, skf_precision precision)
+void skf_density_add(skf_density *density, const skf_weight_kernels *kernels, const skf_block *blocks,
+                     int64_t count)
 {
-    skf_pool_for(density->pool, count, add_block, &(counting){density, blocks, precision});
+    skf_pool_for(density->pool, count, add_block, &(counting){density, kernels, blocks});
 }
 
 /* Moves one row of every thread's patch into the grid. Cells of a patch beyond a small grid are all 0. */
@@ -253,18 +210,18 @@ static void empty_patch_row(void *context, int64_t row, int thread)
             cells[column] = 0;
         }
     }
-    const int64_t first = row * density->width + density->width / 2 - PATCH_WIDTH / 2;
+    const int64_t first = row * density->grid.width + density->grid.width / 2 - PATCH_WIDTH / 2;
     for (int column = 0; column < PATCH_WIDTH; column++)
         if (sums[column] > 0)
-            skf_add_atomically(&density->cells[first + column], sums[column]);
+            skf_add_atomically(&density->grid.densities[first + column], sums[column]);
 }
 
 skf_status skf_density_finish(skf_density *density, int64_t *bytes_between_nodes)
 {
     skf_pool_for(density->pool, PATCH_HEIGHT, empty_patch_row, density);
     wait_for_sharers(density);
-    const skf_status status = skf_sum_sparse(density->team, density->holders, density->cells,
-                                             density->width * density->height, bytes_between_nodes);
+    const skf_status status = skf_sum_sparse(density->team, density->holders, density->grid.densities,
+                                             density->grid.width * density->grid.height, bytes_between_nodes);
     wait_for_sharers(density);
     return status;
 }
@@ -275,8 +232,9 @@ static void measure_row(void *context, int64_t row, int thread)
     (void)thread;
     const skf_density *density = context;
     const skf_team_layout *layout = skf_team_get_layout(density->team);
-    const int64_t width = row * layout->ranks / density->height == layout->rank ? density->width : 0;
-    const double *cells = density->cells + row * density->width;
+    const int64_t width =
+        row * layout->ranks / density->grid.height == layout->rank ? density->grid.width : 0;
+    const double *cells = density->grid.densities + row * density->grid.width;
     double sums[4] = {0}, squares[4] = {0}; /* the width is a multiple of 4 */
     for (int64_t column = 0; column < width; column += 4)
         for (int lane = 0; lane < 4; lane++) {
@@ -289,9 +247,9 @@ static void measure_row(void *context, int64_t row, int thread)
 
 skf_status skf_density_mean(skf_density *density, double *mean)
 {
-    skf_pool_for(density->pool, density->height, measure_row, density);
+    skf_pool_for(density->pool, density->grid.height, measure_row, density);
     double totals[2] = {0};
-    for (int64_t row = 0; row < density->height; row++)
+    for (int64_t row = 0; row < density->grid.height; row++)
         for (int i = 0; i < 2; i++)
             totals[i] += density->moments[row][i];
     SKF_TRY(skf_allreduce(density->team, totals, totals, 2, SKF_DOUBLE, SKF_SUM));
@@ -299,10 +257,7 @@ skf_status skf_density_mean(skf_density *density, double *mean)
     return skf_ok();
 }
 
-void skf_density_look_up(const skf_density *density, const skf_strip *strip, double *restrict densities)
+const skf_uv_cells *skf_density_cells(const skf_density *density)
 {
-    cell cells[SKF_STRIP];
-    find_cells(density, strip, cells);
-    for (int i = 0; i < strip->count; i++)
-        densities[i] = density->cells[cells[i].row * density->width + cells[i].column];
+    return &density->grid;
 }

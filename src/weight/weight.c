@@ -1,40 +1,50 @@
 #include "weight/weight.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "base/memory.h"
+#include "grid/kernels.h"
+
+extern const skf_weight_kernels skf_weights_none_single, skf_weights_none_double, skf_weights_avx2_single,
+    skf_weights_avx2_double, skf_weights_avx512_single, skf_weights_avx512_double;
+
+skf_status skf_pick_weight_kernels(skf_precision precision, const skf_weight_kernels **kernels)
+{
+    /* Plain C is vector code already where every processor has the same vectors, as with NEON. */
+    static const struct {
+        const char *simd;
+        const skf_weight_kernels *tables[2];
+    } sets[] = {
+        {"none", {&skf_weights_none_single, &skf_weights_none_double}},
+#ifdef __x86_64__
+        {"avx2", {&skf_weights_avx2_single, &skf_weights_avx2_double}},
+        {"avx512", {&skf_weights_avx512_single, &skf_weights_avx512_double}},
+#endif
+    };
+    const skf_kernels *of_plan;
+    SKF_TRY(skf_pick_kernels(precision, &of_plan));
+    int chosen = SKF_COUNT_OF(sets) - 1;
+    while (chosen > 0 && strcmp(sets[chosen].simd, of_plan->simd) != 0)
+        chosen--;
+    *kernels = sets[chosen].tables[precision];
+    return skf_ok();
+}
 
 skf_status skf_briggs_rule(skf_density *density, double robustness, double taper, skf_weight_rule *rule)
 {
     double mean;
     SKF_TRY(skf_density_mean(density, &mean));
     const double s = 5 * pow(10, -robustness);
-    *rule = (skf_weight_rule){density, 1, mean > 0 ? s * s / mean : 0, taper};
+    *rule = (skf_weight_rule){skf_density_cells(density), 1, mean > 0 ? s * s / mean : 0, taper};
     return skf_ok();
 }
 
-/* A sample in a cell where nothing was counted has no uniform weight. */
-static void divide_by_density(const skf_weight_rule *rule, skf_strip *strip)
-{
-    double densities[SKF_STRIP];
-    skf_density_look_up(rule->density, strip, densities);
-    const double offset = rule->offset, slope = rule->slope;
-    for (int i = 0; i < strip->count; i++) {
-        const double divisor = offset + slope * densities[i];
-        strip->weights[i] /= divisor + (divisor == 0 ? INFINITY : 0);
-    }
-}
-
-static void apply_taper(double fwhm, skf_strip *strip)
-{
-    const double rate = -M_PI * M_PI * fwhm * fwhm / (4 * M_LN2);
-    for (int i = 0; i < strip->count; i++)
-        strip->weights[i] *= exp(rate * (strip->u[i] * strip->u[i] + strip->v[i] * strip->v[i]));
-}
-
 typedef struct weighing {
+    const skf_weight_kernels *kernels;
     const skf_weight_rule *rule;
     const skf_block *blocks;
     void *const *weights;
-    skf_precision precision;
     double *sums; /* of each block, so that the total does not depend on the threads */
 } weighing;
 
@@ -42,32 +52,20 @@ static void weigh_block(void *context, int64_t index, int thread)
 {
     (void)thread;
     const weighing *work = context;
-    const skf_weight_rule *rule = work->rule;
     const skf_block *block = &work->blocks[index];
-    skf_strip strip;
     double sum = 0;
-    for (int64_t first = 0; first < block->rows * block->channels; first += SKF_STRIP) {
-        skf_strip_load(&strip, block, work->precision, first);
-        if (rule->density || rule->taper > 0) {
-            skf_strip_locate(&strip, block);
-            if (rule->density)
-                divide_by_density(rule, &strip);
-            if (rule->taper > 0)
-                apply_taper(rule->taper, &strip);
-            skf_strip_store(&strip, work->precision, work->weights[index]);
-        }
-        sum += skf_strip_sum(&strip);
-    }
+    for (int64_t first = 0; first < block->rows * block->channels; first += SKF_STRIP)
+        sum += work->kernels->weigh(work->rule, block, first, work->weights[index]);
     work->sums[index] = sum;
 }
 
-skf_status skf_weigh(const skf_weight_rule *rule, skf_pool *pool, const skf_block *blocks,
-                     void *const *weights, int64_t count, skf_precision precision, double *sum)
+skf_status skf_weigh(const skf_weight_kernels *kernels, const skf_weight_rule *rule, skf_pool *pool,
+                     const skf_block *blocks, void *const *weights, int64_t count, double *sum)
 {
     double *sums = skf_alloc(count, sizeof *sums);
     if (!sums)
         return skf_no_memory("summing weights");
-    skf_pool_for(pool, count, weigh_block, &(weighing){rule, blocks, weights, precision, sums});
+    skf_pool_for(pool, count, weigh_block, &(weighing){kernels, rule, blocks, weights, sums});
     for (int64_t index = 0; index < count; index++)
         *sum += sums[index];
     skf_free(sums);

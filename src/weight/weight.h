@@ -4,23 +4,16 @@
 
 #include "weight/density.h"
 
-/* A weight is divided by offset + slope W, with W the density in its cell, and then tapered. */
-typedef struct skf_weight_rule {
-    const skf_density *density; /* NULL for natural weights */
-    double offset, slope;
-    double taper; /* the FWHM of a Gaussian on the sky, radians; 0 for none */
-} skf_weight_rule;
-
 static inline skf_weight_rule skf_uniform_rule(const skf_density *density, double taper)
 {
-    return (skf_weight_rule){density, 0, 1, taper};
+    return (skf_weight_rule){skf_density_cells(density), 0, 1, taper};
 }
 
 /* Collective. `density` must be finished. */
 skf_status skf_briggs_rule(skf_density *density, double robustness, double taper, skf_weight_rule *rule);
 
 /* Changes weights[b], which are those of blocks[b], and adds this rank's new weights to *sum. */
-skf_status skf_weigh(const skf_weight_rule *rule, skf_pool *pool, const skf_block *blocks,
-                     void *const *weights, int64_t count, skf_precision precision, double *sum);
+skf_status skf_weigh(const skf_weight_kernels *kernels, const skf_weight_rule *rule, skf_pool *pool,
+                     const skf_block *blocks, void *const *weights, int64_t count, double *sum);
 
 #endif

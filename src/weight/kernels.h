@@ -1,0 +1,44 @@
+/* The inner loops of weighting. kernels.c is plain C, built for each instruction set and precision.
+ * They work on a strip of a block's consecutive samples, short enough to stay in the first cache. */
+#ifndef SKF_WEIGHT_KERNELS_H
+#define SKF_WEIGHT_KERNELS_H
+
+#include <skyfold/block.h>
+#include <skyfold/status.h>
+
+enum {
+    SKF_STRIP = 512
+};
+
+/* The uv plane, folded to v >= 0, with u = 0 in the middle of a row. */
+typedef struct skf_uv_cells {
+    int64_t width, height;
+    double per_u, per_v; /* cells per wavelength */
+    double *densities;   /* [height][width] */
+} skf_uv_cells;
+
+/* A weight is divided by offset + slope W, with W the density in its cell, and then tapered. */
+typedef struct skf_weight_rule {
+    const skf_uv_cells *cells; /* NULL for natural weights */
+    double offset, slope;
+    double taper; /* the FWHM of a Gaussian on the sky, radians; 0 for none */
+} skf_weight_rule;
+
+/* Consecutive samples in one cell, and their summed weight. */
+typedef struct skf_cell_runs {
+    uint64_t cells[SKF_STRIP]; /* the row, above 32 bits of the column */
+    double sums[SKF_STRIP];
+} skf_cell_runs;
+
+/* A strip starts at sample `first`, and has SKF_STRIP samples or all that are left. */
+typedef struct skf_weight_kernels {
+    /* Returns how many runs there are. */
+    int (*find_runs)(const skf_uv_cells *cells, const skf_block *block, int64_t first, skf_cell_runs *runs);
+    /* Changes `weights`, which are the block's, and returns the sum of the strip's. */
+    double (*weigh)(const skf_weight_rule *rule, const skf_block *block, int64_t first, void *weights);
+} skf_weight_kernels;
+
+/* Those of the instruction set that a plan would use. */
+skf_status skf_pick_weight_kernels(skf_precision precision, const skf_weight_kernels **kernels);
+
+#endif
