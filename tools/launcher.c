@@ -63,6 +63,16 @@ static skf_status foreign_launcher(const launcher *found)
                     found->rank, library);
 }
 
+/* Open MPI spends a fifth of a second looking for fast networks, which a job on one node has no use for. */
+static void skip_networks_on_one_node(int tasks)
+{
+    if (number_in("OMPI_COMM_WORLD_LOCAL_SIZE") != tasks || getenv("OMPI_MCA_pml") ||
+        getenv("OMPI_MCA_mtl") || getenv("OMPI_MCA_btl"))
+        return;
+    setenv("OMPI_MCA_pml", "ob1", 0);
+    setenv("OMPI_MCA_btl", "^ofi,openib,uct,usnic", 0);
+}
+
 skf_status start_mpi(mpi_use use, MPI_Comm *world)
 {
     *world = MPI_COMM_NULL;
@@ -71,6 +81,8 @@ skf_status start_mpi(mpi_use use, MPI_Comm *world)
     if (use == MPI_NEVER || (use == MPI_UNDER_LAUNCHER && tasks == 1))
         return skf_ok();
 
+    if (use == MPI_UNDER_LAUNCHER && tasks > 1)
+        skip_networks_on_one_node(tasks);
     int provided, ranks;
     if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
         return skf_fail(SKF_ERROR_SYSTEM, "MPI does not start");
