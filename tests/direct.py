@@ -21,7 +21,7 @@ class Samples:
         return cls(waves[keep], values[keep].astype(complex), weights[keep].astype(float))
 
     def __add__(self, other):
-        return Samples(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values())))
+        return Samples(*(np.concatenate([mine, getattr(other, name)]) for name, mine in vars(self).items()))
 
     def where(self, keep):
         return Samples(self.uvw[keep], self.values[keep], self.weights[keep])
@@ -33,7 +33,7 @@ class Samples:
         return replace(self, values=np.ones_like(self.values))
 
     def weighted(self, scheme, shape, scale, among=None):
-        """With natural, uniform or briggs:R weights, counted over `among` or these. `shape` is (height, width)."""
+        """By natural, uniform or briggs:R, counted over `among` or these. `shape` is (height, width)."""
         if scheme == "natural":
             return self
         among = self if among is None else among
@@ -48,7 +48,9 @@ class Samples:
     def cells(self, shape, scale):
         height, width = (4 * ((6 * side + 19) // 20) for side in shape)
         u = np.where(self.uvw[:, 1] < 0, -self.uvw[:, 0], self.uvw[:, 0])
-        return np.floor(np.abs(self.uvw[:, 1]) * height * scale) * width + np.floor(u * width * scale + width / 2)
+        return np.floor(np.abs(self.uvw[:, 1]) * height * scale) * width + np.floor(
+            u * width * scale + width / 2
+        )
 
     def tapered(self, fwhm):
         exponent = (np.pi * fwhm) ** 2 * np.square(self.uvw[:, :2]).sum(axis=1) / (4 * np.log(2))
@@ -61,7 +63,9 @@ def directions(shape, scale, centre=(0, 0)):
     east = centre[0] - (columns - shape[1] // 2) * scale
     north = centre[1] + (rows - shape[0] // 2) * scale
     radius2 = east**2 + north**2
-    return np.stack([east, north, -radius2 / (1 + np.sqrt(np.where(radius2 < 1, 1 - radius2, np.nan)))], axis=-1)
+    return np.stack(
+        [east, north, -radius2 / (1 + np.sqrt(np.where(radius2 < 1, 1 - radius2, np.nan)))], axis=-1
+    )
 
 
 def image(samples, lmn):

@@ -1,0 +1,252 @@
+"""`skyfold image` and `predict` give the same on any ranks, threads and hosts, and within any memory."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import direct
+import numpy as np
+import pytest
+from casacore import tables
+from conftest import MPI_SETTINGS
+from imagetools import complaint, geometry, pixels, report, sparse_model, write_model
+from visfiles import SCALE, observe, write_ms
+
+SHAPE = (300, 280)
+OPTIONS = [*geometry(SHAPE, SCALE / 2), "--weight", "briggs:-0.5", "--psf", "--epsilon", 1e-6]
+WINDOWS = [observe(12, 6, 130e6 + 1e6 * np.arange(5) + 8e6 * seed, "XX YY", 400, seed) for seed in range(6)]
+HOSTS = ["--slots", "3,1,2"]
+
+
+@pytest.fixture(scope="module")
+def ms(tmp_path_factory):
+    """Each window is a block of its own, so that most ranks get some."""
+    return write_ms(tmp_path_factory.mktemp("input") / "a.ms", *WINDOWS)
+
+
+@pytest.fixture(scope="module")
+def reference(skyfold, ms):
+    skyfold("image", ms, *OPTIONS, "--threads", 1, "--name", ms.parent / "a")
+    samples = sum((window.samples() for window in WINDOWS[1:]), WINDOWS[0].samples())
+    expected = direct.image(
+        samples.weighted("briggs:-0.5", SHAPE, SCALE / 2), direct.directions(SHAPE, SCALE / 2)[::23, ::19]
+    )
+    assert direct.relative_error(pixels(ms.parent / "a-dirty.fits")[::23, ::19], expected) < 1e-6
+    return ms.parent
+
+
+def assert_same_images(folder, reference, tolerance=1e-11):
+    names = [path.name for path in reference.glob("a*.fits")]
+    assert names
+    for name in names:
+        assert direct.relative_error(pixels(folder / name), pixels(reference / name)) < tolerance, name
+
+
+@pytest.mark.parametrize(
+    "ranks,threads,mode",
+    [
+        (None, 2, "auto"),
+        (2, 1, "ring"),
+        (2, 2, "mpi"),
+        (3, 1, "fused"),
+        (3, 2, "route"),
+        (5, 1, "mpi"),
+        (8, 1, "ring"),
+    ],
+)
+def test_ranks_threads_and_reduce_modes(skyfold, ms, reference, tmp_path, ranks, threads, mode):
+    options = ["--threads", threads, "--reduce", mode, "--name", "a", "--report", "r.json"]
+    skyfold("image", ms, *OPTIONS, *options, ranks=ranks, cwd=tmp_path)
+    assert_same_images(tmp_path, reference)
+    found = report(tmp_path / "r.json")
+    assert (found["ranks"], found["threads"], found["passes"]) == (ranks or 1, threads, 1)
+    assert mode in [found["reduce"], "auto"]
+
+
+@pytest.mark.parametrize("simd", ["none", "avx2"])
+def test_instruction_sets(skyfold, ms, reference, tmp_path, simd):
+    skyfold("image", ms, *OPTIONS, "--name", "a", env={"SKYFOLD_SIMD": simd}, cwd=tmp_path)
+    assert_same_images(tmp_path, reference)
+
+
+@pytest.mark.parametrize("mode", ["ring", "mpi", "fused", "route"])
+def test_three_hosts_with_unequal_ranks(skyfold, ms, reference, tmp_path, mode):
+    options = ["--reduce", mode, "--name", "a", "--report", "r.json"]
+    skyfold("image", ms, *OPTIONS, *options, hosts=HOSTS, cwd=tmp_path)
+    assert_same_images(tmp_path, reference)
+    found = report(tmp_path / "r.json")
+    assert found["nodes"] == 3 and found["bytes"]["between_nodes"] > 0
+
+
+def test_a_cube_with_subtraction_on_three_ranks(skyfold, ms, tmp_path):
+    options = [
+        *geometry((32, 32), SCALE / 2),
+        "--channels-out",
+        3,
+        "--intervals-out",
+        2,
+        "--pol",
+        "I,Q",
+        "--epsilon",
+        1e-6,
+        "--subtract",
+        write_model(tmp_path / "m.fits", sparse_model((20, 20))),
+        "--name",
+        "a",
+    ]
+    (tmp_path / "alone").mkdir()
+    skyfold("image", ms, *options, cwd=tmp_path / "alone")
+    skyfold("image", ms, *options, ranks=3, cwd=tmp_path)
+    assert_same_images(tmp_path, tmp_path / "alone")
+
+
+def test_too_little_shared_memory_for_the_weights_or_the_grid(skyfold, ms, tmp_path):
+    options = [*geometry((2560, 2560), SCALE / 40), "--epsilon", 1e-2, "--name", "a"]
+    (tmp_path / "alone").mkdir()
+    skyfold("image", ms, *options, cwd=tmp_path / "alone")
+    skyfold("image", ms, *options, hosts=["--hosts", 1, "--slots", 2, "--shm-size", "32m"], cwd=tmp_path)
+    assert_same_images(tmp_path, tmp_path / "alone", 1e-4)
+
+
+def model_column(path):
+    with tables.table(str(path), ack=False) as table:
+        return table.getcol("MODEL_DATA")
+
+
+@pytest.mark.parametrize("where", [{"ranks": 3}, {"hosts": HOSTS}], ids=["ranks", "hosts"])
+def test_predict(skyfold, ms, tmp_path, where):
+    model, copy = sparse_model((40, 50)), shutil.copytree(ms, tmp_path / "b.ms")
+    skyfold("predict", copy, "--model", write_model(tmp_path / "m.fits", model), **where)
+    with tables.table(str(copy), ack=False) as table:
+        frequencies = np.array([window.frequencies for window in WINDOWS])[table.getcol("DATA_DESC_ID")]
+        waves = table.getcol("UVW")[:, None, :] * frequencies[..., None] / direct.LIGHT_SPEED
+    expected = direct.predict(waves, model, direct.directions(model.shape, SCALE))
+    assert direct.relative_error(model_column(copy), np.stack([expected] * 2, axis=-1)) < 1e-4
+
+
+@pytest.fixture(scope="module")
+def long_ms(tmp_path_factory):
+    """Two million samples, which take 50 MiB for each polarisation in double precision."""
+    seen = observe(20, 10, np.linspace(140e6, 150e6, 1000), "XX YY")
+    return write_ms(tmp_path_factory.mktemp("input") / "long.ms", seen, tile=(2, 1000, 16))
+
+
+def least_memory(skyfold, *arguments, **options):
+    """In MiB, by the word of a run that is given too little."""
+    return int(
+        complaint(skyfold(*arguments, "--memory", "1M", status=1, **options)).split("at least ")[1].split()[0]
+    )
+
+
+@pytest.mark.parametrize(
+    "ranks,options,room",
+    [
+        (None, ["--pol", "I,Q", "--weight", "briggs:0"], 20),
+        (2, ["--pol", "I,Q", "--channels-out", 2, "--mf-weighting"], 20),
+        (None, ["--channels-out", 8, "--intervals-out", 2], 20),
+    ],
+)
+def test_an_observation_larger_than_memory(skyfold, build, long_ms, tmp_path, ranks, options, room):
+    arguments = [
+        "image",
+        long_ms,
+        *geometry((32, 32)),
+        "--psf",
+        "--epsilon",
+        1e-6,
+        "--threads",
+        1,
+        "--name",
+        "a",
+        *options,
+    ]
+    (tmp_path / "whole").mkdir()
+    skyfold(*arguments, cwd=tmp_path / "whole")
+    bound = least_memory(skyfold, *arguments, ranks=ranks, cwd=tmp_path) + room
+    skyfold(*arguments, "--memory", f"{bound}M", "--report", "r.json", ranks=ranks, cwd=tmp_path)
+    assert_same_images(tmp_path, tmp_path / "whole", 2e-6)
+    found = report(tmp_path / "r.json")
+    assert found["passes"] > 1 and found["visibilities"]["read"] % 2_100_000 == 0
+    if b"__asan_init" not in (build / "skyfold").read_bytes():  # which holds on to freed memory
+        assert found["bytes"]["peak_resident"] * (ranks or 1) < bound << 20
+
+
+def test_a_killed_predict_leaves_its_column_marked_and_can_be_run_again(skyfold, build, long_ms, tmp_path):
+    copy, model = shutil.copytree(long_ms, tmp_path / "b.ms"), sparse_model((32, 32))
+    arguments = [
+        "predict",
+        str(copy),
+        "--model",
+        str(write_model(tmp_path / "m.fits", model)),
+        "--threads",
+        "1",
+    ]
+    arguments += ["--memory", f"{least_memory(skyfold, *arguments) + 6}M"]
+    with subprocess.Popen([build / "skyfold", *arguments, "--quiet"]) as process:
+        while process.poll() is None and b"SKYFOLD_INCOMPLETE" not in (copy / "table.dat").read_bytes():
+            time.sleep(0.002)
+        time.sleep(0.02)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    with tables.table(str(copy), ack=False) as killed, tables.table(str(long_ms), ack=False) as whole:
+        assert "SKYFOLD_INCOMPLETE" in killed.colkeywordnames("MODEL_DATA")
+        assert all(
+            (killed.getcol(name) == whole.getcol(name)).all() for name in ["DATA", "FLAG", "UVW", "TIME"]
+        )
+        waves = (
+            whole.getcol("UVW")[:, None, :]
+            * np.linspace(140e6, 150e6, 1000)[::111, None]
+            / direct.LIGHT_SPEED
+        )
+    assert "MODEL_DATA" in complaint(
+        skyfold("image", copy, "--data-column", "MODEL_DATA", cwd=tmp_path, status=1)
+    )
+
+    skyfold(*arguments)
+    expected = direct.predict(waves, model, direct.directions(model.shape, SCALE))
+    assert direct.relative_error(model_column(copy)[:, ::111, 0], expected) < 1e-4
+
+
+def processes_with(word):
+    found = []
+    for entry in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            found += [entry.parent.name] * (word.encode() in entry.read_bytes())
+        except OSError:
+            continue
+    return found
+
+
+def test_sigterm_ends_every_rank(build, long_ms, tmp_path):
+    (tmp_path / "a-dirty.fits").write_text("earlier")
+    command = [
+        os.environ.get("MPIRUN", "mpirun"),
+        "-n",
+        "2",
+        build / "skyfold",
+        "image",
+        long_ms,
+        *geometry((2048, 2048), SCALE / 4),
+        "--epsilon",
+        "1e-10",
+        "--name",
+        tmp_path / "a",
+    ]
+    with subprocess.Popen(
+        command,
+        env=MPI_SETTINGS | dict(os.environ),
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as job:
+        assert any("image 0%" in line for line in job.stderr)
+        job.terminate()
+        job.wait(timeout=60)
+    deadline = time.monotonic() + 20
+    while processes_with(str(tmp_path)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not processes_with(str(tmp_path))
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a-dirty.fits": "earlier"}
