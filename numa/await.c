@@ -6,9 +6,20 @@ enum {
     SHORTEST_SLEEP_NS = 10000,
     LONGEST_SLEEP_NS = 1000000,
     SLEEP_DIVISOR = 8,     /* oversleeping adds at most this fraction to a wait */
+    AWAKE_DIVISOR = 16,    /* while messages are in flight, polling goes on for this fraction of each sleep */
     POKE_AFTER_NS = 50000, /* shorter waits hold no message up for long */
-    BUSY_POLL_NS = 30000,  /* an idle poll of MPI takes less, even with cold caches */
+    COLD_POLL_NS = 30000,  /* an idle poll of MPI takes less, even after a sleep */
+    LEAST_WORK_NS = 200,   /* to move a fragment of a message */
 };
+
+/* Times in nanoseconds. */
+typedef struct patience {
+    int64_t now;
+    int64_t began;       /* when something last moved; 0 for just now */
+    int64_t awake_until; /* no sleep before this */
+    int64_t quickest;    /* of the polls so far */
+    bool slept;          /* before the last poll */
+} patience;
 
 static int64_t now_ns(void)
 {
@@ -17,42 +28,60 @@ static int64_t now_ns(void)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* A post ends a sleep on a flag at once. Nothing tells of a message, so those sleeps start short. */
-static void doze(const skf_obstacle *obstacle, int64_t waited_ns)
+/* MPI does not tell when a poll has moved part of a message, but such a poll is slower than an idle one.
+ * More will follow it, and some transports move only one fragment for each poll. */
+static bool poll_did_work(patience *so_far, const skf_obstacle *obstacle, int64_t ns)
 {
-    int64_t ns = SHORTEST_SLEEP_NS + waited_ns / SLEEP_DIVISOR;
+    if (ns < so_far->quickest)
+        so_far->quickest = ns;
+    const bool comparable = obstacle->polling && !so_far->slept;
+    return ns > (comparable ? 2 * so_far->quickest + LEAST_WORK_NS : COLD_POLL_NS);
+}
+
+/* A post ends a sleep on a flag at once. Nothing tells of a message, so those sleeps start short, and are
+ * followed by enough polling that two ranks who wait on each other soon find each other awake. */
+static void doze(patience *so_far, const skf_obstacle *obstacle)
+{
+    int64_t ns = SHORTEST_SLEEP_NS + (so_far->now - so_far->began) / SLEEP_DIVISOR;
     if (!obstacle->polling || ns > LONGEST_SLEEP_NS)
         ns = LONGEST_SLEEP_NS;
     if (obstacle->flag)
         skf_flag_sleep(obstacle->flag, obstacle->value, ns);
     else
         nanosleep(&(struct timespec){.tv_nsec = ns}, NULL);
+    so_far->now = now_ns();
+    so_far->awake_until = obstacle->polling ? so_far->now + ns / AWAKE_DIVISOR : 0;
+}
+
+static void bide(const skf_waiter *waiter, patience *so_far, const skf_obstacle *obstacle)
+{
+    const int64_t before = so_far->now;
+    so_far->now = now_ns();
+    const bool moved =
+        so_far->began == 0 || obstacle->moved || poll_did_work(so_far, obstacle, so_far->now - before);
+    if (moved)
+        so_far->began = so_far->now;
+    so_far->slept =
+        !moved && so_far->now - so_far->began >= waiter->spin_ns && so_far->now >= so_far->awake_until;
+    if (so_far->slept)
+        doze(so_far, obstacle);
 }
 
 void skf_await(const skf_waiter *waiter, skf_look *look, void *context)
 {
-    int64_t began = 0, now = 0;
+    patience so_far = {.quickest = COLD_POLL_NS};
     for (;;) {
         skf_obstacle obstacle = {0};
         if (look(context, &obstacle))
             return;
         if (!obstacle.polling) {
             if (skf_flag_spin(obstacle.flag, obstacle.value)) {
-                began = 0;
+                so_far.began = 0;
                 continue;
             }
-            if (waiter->poke && !obstacle.moved && now - began > POKE_AFTER_NS && began != 0)
+            if (waiter->poke && so_far.began != 0 && so_far.now - so_far.began > POKE_AFTER_NS)
                 waiter->poke(waiter->context);
         }
-
-        /* A slow poll has moved data, and more will follow. */
-        const int64_t before = now;
-        now = now_ns();
-        if (began == 0 || obstacle.moved || now - before > BUSY_POLL_NS) {
-            began = now;
-        } else if (now - began >= waiter->spin_ns) {
-            doze(&obstacle, now - began);
-            now = now_ns();
-        }
+        bide(waiter, &so_far, &obstacle);
     }
 }

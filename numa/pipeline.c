@@ -1,13 +1,26 @@
 /* Sets up a team's ring: the seats, the slots, and the sibling communicators with their methods. */
+#include <limits.h>
+
 #include "team.h"
 
+typedef struct pipeline {
+    int depth;
+    size_t slot_bytes;
+} pipeline;
+
+/* A rank's slots fit its level 2 cache. */
+static const pipeline in_node = {4, 64 << 10};
+
+/* Over TCP, a larger message waits for the receiver's consent, which queues behind the receiver's own data.
+ */
+static const pipeline for_ring = {SKF_MOST_TICKETS, 48 << 10};
+
+/* Each call of MPI's or NCCL's reduce has a cost of its own to spread. */
+static const pipeline for_library = {8, 256 << 10};
+
 enum {
-    NODE_DEPTH = 4,
-    NODE_SLOT_BYTES = 64 << 10, /* a rank's slots fit its level 2 cache */
-    NETWORK_DEPTH = 8,
-    NETWORK_SLOT_BYTES = 256 << 10,
-    LEAST_SLOT_BYTES = 512,
-    MOST_SLOT_BYTES = 16 << 20,
+    LEAST_DEPTH = 4,
+    LEAST_SLOT_BYTES = 1024,
 };
 
 static skf_status take_seats(skf_team *team)
@@ -24,39 +37,51 @@ static skf_status take_seats(skf_team *team)
     return skf_ok();
 }
 
+/* Halves the shared memory that the slots take. Returns false at the least. */
+static bool shrink(skf_shape *shape)
+{
+    if (shape->slot_bytes > LEAST_SLOT_BYTES)
+        shape->slot_bytes =
+            shape->slot_bytes < 2 * LEAST_SLOT_BYTES ? LEAST_SLOT_BYTES : shape->slot_bytes / 2;
+    else if (shape->depth > LEAST_DEPTH)
+        shape->depth /= 2;
+    else
+        return false;
+    return true;
+}
+
 static skf_status agree_on_shape(skf_team *team)
 {
-    const bool one_node = team->layout.nodes == 1;
-    const int depth = one_node ? NODE_DEPTH : NETWORK_DEPTH;
-    int64_t slot_bytes = one_node ? NODE_SLOT_BYTES : NETWORK_SLOT_BYTES;
-    if (team->options.pipeline_bytes != 0)
-        for (slot_bytes = MOST_SLOT_BYTES; (size_t)slot_bytes * depth > team->options.pipeline_bytes;)
-            slot_bytes /= 2;
-
+    const size_t cap = team->options.pipeline_bytes;
     const int64_t method = team->options.inter_node;
-    int64_t largest[] = {-team->layout.node_ranks, -slot_bytes, method, -method};
+    int64_t largest[] = {-team->layout.node_ranks, cap > 0 && cap < INT_MAX ? -(int64_t)cap : -INT_MAX,
+                         method, -method};
     SKF_TRY(skf_largest_in(team, team->comm, largest, 4));
     if (largest[2] != -largest[3])
         return skf_fail(SKF_ERROR_ARGUMENT, "the ranks of a team ask for different methods between nodes");
-    team->shape = (skf_shape){.seat = team->seats,
-                              .seats = team->layout.node_ranks,
-                              .nodes = team->layout.nodes,
-                              .lanes = (int)-largest[0],
-                              .depth = depth,
-                              .slot_bytes = -largest[1]};
+
+    pipeline best = skf_team_inter_node(team) == SKF_INTER_NODE_RING ? for_ring : for_library;
+    if (team->layout.nodes == 1)
+        best = in_node;
+    skf_shape *shape = &team->shape;
+    *shape = (skf_shape){.seat = team->seats,
+                         .seats = team->layout.node_ranks,
+                         .nodes = team->layout.nodes,
+                         .lanes = (int)-largest[0],
+                         .depth = best.depth,
+                         .slot_bytes = best.slot_bytes};
+    while (shape->depth * shape->slot_bytes > (size_t)-largest[1] && shrink(shape))
+        continue;
     return skf_ok();
 }
 
-/* Where shared memory is short, the slots shrink. */
 static skf_status open_ring(skf_team *team)
 {
     void *shared = NULL;
     skf_status status;
-    for (;; team->shape.slot_bytes /= 2) {
+    do
         status = skf_team_alloc_common(team, skf_ring_shared_bytes(&team->shape), &shared);
-        if (status.code != SKF_ERROR_MEMORY || team->shape.slot_bytes <= LEAST_SLOT_BYTES)
-            break;
-    }
+    while (status.code == SKF_ERROR_MEMORY && shrink(&team->shape));
     SKF_TRY(status);
     team->ring = skf_ring_create(&team->shape, team->seat_of[team->layout.rank], shared);
     return skf_team_agree(team, team->ring ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "no memory for the ring"));

@@ -30,7 +30,7 @@ typedef struct skf_team_options {
     size_t size; /* set by skf_team_options_init() */
     skf_inter_node inter_node;
     skf_waiting waiting;
-    size_t pipeline_bytes; /* most shared memory per rank for pieces in flight; 0 picks it, else >= 4096 */
+    size_t pipeline_bytes; /* a cap on shared memory per rank for pieces in flight: 0 for none, or >= 4096 */
 } skf_team_options;
 
 /* Where the calling rank stands. Nodes are numbered by their lowest rank, and a node's ranks in order. */
