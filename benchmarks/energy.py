@@ -22,7 +22,8 @@ from typing import Any
 Json = dict[str, Any]
 
 # --reduce and --waiting. The first is the baseline.
-MODES = [("mpi", "spin"), ("mpi", "sleep"), ("ring", "spin"), ("ring", "sleep"), ("nccl", "sleep")]
+MODES = [("mpi", "spin"), ("mpi", "sleep"), ("ring", "spin"), ("ring", "sleep")]
+NCCL = ("nccl", "sleep")
 MEASURES = {
     "seconds": "time",
     "cpu_seconds": "CPU seconds",
@@ -30,7 +31,6 @@ MEASURES = {
     "package": "package",
     "dram": "DRAM",
 }
-LEAST_RUNS = 3
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -49,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--size", default="32M", help="of the array that bench reduce sums (default: %(default)s)")
     add("--seconds", type=float, default=10, help="to meter each variant for, at least (default: 10)")
+    add("--runs", type=int, default=3, help="of each kind of imaging, at least (default: 3)")
     add("--output", default="energy", metavar="PREFIX", help="default: %(default)s")
     add("image", nargs="*", help="after --, the inputs and options of skyfold image; none to skip imaging")
     return parser.parse_args()
@@ -62,89 +63,75 @@ def run(command: list[str], report: Path) -> Json:
     return result
 
 
-def joules_by_part(energy: Json | None, stage: str | None = None) -> dict[str, float | None]:
-    """Of a whole run or one stage; None for a part that has no meter."""
-    joules: dict[str, float | None] = dict.fromkeys(["total", "package", "dram", "gpu"])
-    figures = energy and (energy["stages"].get(stage) if stage else energy)
-    if energy and figures:
-        joules["total"] = figures["joules"]
+def cost_of_call(row: Json) -> Json:
+    if metered := row["energy"]:
+        return {key: metered[key] for key in ("seconds", "cpu_seconds", "joules_per_gib", "resolved")} | dict(
+            metered["joules"]
+        )
+    return {"seconds": row["seconds"]["median"], "cpu_seconds": row["cpu_seconds"]}
+
+
+def cost_of_run(report: Json, stage: str | None) -> Json:
+    """Of a whole run or one stage. Where there are joules, the seconds are those in which they were used."""
+    cost = {"seconds": report["seconds"][stage or "total"]}
+    if not stage:
+        cost["cpu_seconds"] = report["cpu_seconds"]
+    energy = report["energy"]
+    if figures := energy and (energy["stages"].get(stage) if stage else energy):
+        cost |= {"seconds": figures["seconds"], "total": figures["joules"], "resolved": figures["resolved"]}
         for name, domain in figures["domains"].items():
-            if (kind := energy["domains"][name]["kind"]) in joules:
-                joules[kind] = (joules[kind] or 0) + domain["joules"]
-    return joules
+            if (kind := energy["domains"][name]["kind"]) in ("package", "dram", "gpu"):
+                cost[kind] = cost.get(kind, 0) + domain["joules"]
+    return cost
 
 
-def mean_of(runs: list[Json]) -> Json:
-    columns = {key: [run[key] for run in runs] for key in runs[0]}
-    return {key: None if None in values else sum(values) / len(values) for key, values in columns.items()}
+def mean_of(costs: list[Json]) -> Json:
+    """Keeps only what all have."""
+    columns = {key: [cost[key] for cost in costs] for key in costs[0] if all(key in cost for cost in costs)}
+    return {
+        key: all(values) if key == "resolved" else sum(values) / len(values)
+        for key, values in columns.items()
+    }
 
 
 def with_ratios(costs: dict[str, Json]) -> Json:
     """Adds to each variant's costs how many times smaller they are than the first one's."""
-    baseline = next(iter(costs.values()))
+    first = next(iter(costs.values()))
     return {
-        name: {
-            **cost,
-            "ratios": {
-                key: value / cost[key] if value and cost[key] else None for key, value in baseline.items()
-            },
-        }
+        name: cost
+        | {"ratios": {key: first[key] / cost[key] for key in MEASURES if first.get(key) and cost.get(key)}}
         for name, cost in costs.items()
     }
 
 
-def compare_calls(report: Json) -> Json:
-    costs = {}
-    for row in report["results"]:
-        metered = row["energy"]
-        costs[row["variant"]] = (
-            {key: metered[key] for key in ("seconds", "cpu_seconds", "joules_per_gib")} | metered["joules"]
-            if metered
-            else {"seconds": row["seconds"]["median"], "cpu_seconds": row["cpu_seconds"]}
-            | joules_by_part(None)
-        )
-    return with_ratios(costs)
-
-
 def image_in_turn(start: list[str], arguments: argparse.Namespace, folder: Path) -> dict[str, list[Json]]:
-    """One run of each mode warms the caches and shows whether it can run; then they take turns."""
-    commands, reports = {}, dict[str, list[Json]]()
-    for reduce, waiting in MODES:
-        options = [
-            "--reduce",
-            reduce,
-            "--waiting",
-            waiting,
-            "--name",
-            str(folder / "image"),
-            "--energy",
-            "--report",
-        ]
-        command = [*start, "image", *arguments.image, *options]
-        try:
-            run(command, folder / "report.json")
-            commands[f"{reduce}, {waiting}"] = command
-        except subprocess.CalledProcessError:
-            if reduce != "nccl":
-                raise
-            print("NCCL cannot run here, and is left out", file=sys.stderr)
+    def image(reduce: str, waiting: str) -> Json:
+        options = ["--reduce", reduce, "--waiting", waiting, "--name", str(folder / "image"), "--energy"]
+        return run([*start, "image", *arguments.image, *options, "--report"], folder / "report.json")
 
     def enough(runs: list[Json]) -> bool:
-        return len(runs) >= LEAST_RUNS and sum(run["seconds"]["total"] for run in runs) >= arguments.seconds
+        seconds = sum(run["seconds"]["total"] for run in runs)
+        return len(runs) >= max(arguments.runs, 1) and seconds >= arguments.seconds
 
-    while not (reports and all(map(enough, reports.values()))):
-        for name, command in commands.items():
-            reports.setdefault(name, []).append(run(command, folder / "report.json"))
+    image(*MODES[0])  # brings the input into the page cache
+    modes = list(MODES)
+    try:
+        image(*NCCL)
+        modes.append(NCCL)
+    except subprocess.CalledProcessError:
+        print("NCCL cannot run here, and is left out", file=sys.stderr)
+
+    reports: dict[str, list[Json]] = {", ".join(mode): [] for mode in modes}
+    while not all(map(enough, reports.values())):
+        for mode, runs in zip(modes, reports.values(), strict=True):
+            runs.append(image(*mode))
     return reports
 
 
 def compare_runs(reports: dict[str, list[Json]], stage: str | None) -> Json:
-    def cost(report: Json) -> Json:
-        cpu_seconds = None if stage else report["cpu_seconds"]
-        times = {"seconds": report["seconds"][stage or "total"], "cpu_seconds": cpu_seconds}
-        return times | joules_by_part(report["energy"], stage)
-
-    return with_ratios({name: mean_of([cost(report) for report in runs]) for name, runs in reports.items()})
+    return with_ratios(
+        {name: mean_of([cost_of_run(run, stage) for run in runs]) for name, runs in reports.items()}
+    )
 
 
 def measure_point(arguments: argparse.Namespace, nodes: int, per_node: int, folder: Path) -> Json:
@@ -153,7 +140,8 @@ def measure_point(arguments: argparse.Namespace, nodes: int, per_node: int, fold
     options = ["--energy", "--sizes", arguments.size, "--energy-seconds", str(arguments.seconds), "--json"]
     bench = run([*start, "bench", "reduce", *options], folder / "report.json")
     point = {key: bench.get(key) for key in ("nodes", "ranks", "mpi", "binding", "governor", "idle_watts")}
-    point["comparisons"] = comparisons = {"one reduce": compare_calls(bench)}
+    calls = {row["variant"]: cost_of_call(row) for row in bench["results"]}
+    point["comparisons"] = comparisons = {"one reduce": with_ratios(calls)}
     if arguments.image:
         point["imaging_reports"] = reports = image_in_turn(start, arguments, folder)
         comparisons["imaging, reduce stage"] = compare_runs(reports, "reduce")
@@ -172,14 +160,14 @@ def print_point(point: Json) -> None:
         print(f"{title:48}times less than the first row, in")
         print(" " * 20 + "".join(f"{heading:>12}" for heading in headings))
         for name, cost in variants.items():
-            ratios = "".join(cell(cost["ratios"][key], ".2f") for key in MEASURES)
-            print(
-                f"  {name:18}{cell(cost['seconds'], '.4g')}{cell(cost['total'], '.4g')}{ratios}", flush=True
-            )
+            cells = [cell(cost["seconds"], ".4g"), cell(cost.get("total"), ".4g")]
+            cells += [cell(cost["ratios"].get(key), ".2f") for key in MEASURES]
+            note = "" if cost.get("resolved", True) else "  too short for the meter"
+            print(f"  {name:18}{''.join(cells)}{note}", flush=True)
 
 
 def plot(points: list[Json], path: str) -> None:
-    from matplotlib.figure import Figure  # type: ignore[import-not-found, unused-ignore]
+    from matplotlib.figure import Figure  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
     titles = list(points[0]["comparisons"])
     figure = Figure(figsize=(16, 3.2 * len(titles)), constrained_layout=True)

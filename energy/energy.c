@@ -132,8 +132,8 @@ static void stop_sampler(skf_energy *energy)
     pthread_join(energy->sampler, NULL);
 }
 
-/* Opening a later meter may have taken a second, so the first readings are taken afresh; the slow sensors
- * first, here and last at the end, so that they delay no quick one. */
+/* Opening a later meter may have taken a second, so the first readings are taken afresh. The quick sensors
+ * lead the list, and are read last, nearest to the time that is noted for all. */
 static skf_status take_first_readings(skf_energy *energy)
 {
     skf_meters *meters = &energy->ledger.meters;
@@ -141,6 +141,21 @@ static skf_status take_first_readings(skf_energy *energy)
         SKF_TRY(skf_sensor_read_patiently(&meters->sensors[i], &meters->sensors[i].raw));
     energy->started_at = seconds_on(CLOCK_MONOTONIC);
     return skf_ok();
+}
+
+/* In the same order, so that each sensor is read over the same length of time, which this returns. */
+static double take_last_readings(skf_energy *energy)
+{
+    skf_ledger *ledger = &energy->ledger;
+    uint64_t raw[SKF_ENERGY_MAX_DOMAINS] = {0};
+    skf_status outcome = skf_ok();
+    for (int i = ledger->meters.count - 1; i >= 0 && ledger->failure.code == SKF_OK; i--)
+        if ((outcome = skf_sensor_read_patiently(&ledger->meters.sensors[i], &raw[i])).code != SKF_OK)
+            skf_ledger_book(ledger, i, &outcome, 0, elapsed(energy));
+    const double now = elapsed(energy);
+    for (int i = 0; i < ledger->meters.count; i++)
+        skf_ledger_book(ledger, i, &outcome, raw[i], now);
+    return now;
 }
 
 void skf_energy_options_init(skf_energy_options *options)
@@ -229,14 +244,7 @@ skf_status skf_energy_stop(skf_energy *energy)
     if (!energy->running)
         return skf_fail(SKF_ERROR_ARGUMENT, "the measurement has stopped already");
     stop_sampler(energy);
-
-    skf_ledger *ledger = &energy->ledger;
-    for (int i = 0; i < ledger->meters.count && ledger->failure.code == SKF_OK; i++) {
-        uint64_t raw = 0;
-        const skf_status outcome = skf_sensor_read_patiently(&ledger->meters.sensors[i], &raw);
-        skf_ledger_book(ledger, i, &outcome, raw, elapsed(energy));
-    }
-    return skf_ledger_finish(ledger, elapsed(energy));
+    return skf_ledger_finish(&energy->ledger, take_last_readings(energy));
 }
 
 const skf_energy_domain *skf_energy_get_domain(const skf_energy *energy, int index)

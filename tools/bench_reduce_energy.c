@@ -21,7 +21,7 @@ enum {
 
 typedef struct tally {
     int64_t calls;
-    double seconds, cpu_seconds;
+    double cpu_seconds;
 } tally;
 
 bool has_meters(session *run)
@@ -56,7 +56,6 @@ static skf_status repeat(reduce_bench *bench, contender *self, const reduce_task
         seconds = monotonic_seconds() - before;
         SKF_TRY(skf_allreduce(self->team, &seconds, &seconds, 1, SKF_DOUBLE, SKF_MAX));
     }
-    sum->seconds += seconds;
     sum->cpu_seconds += cpu_seconds() - cpu_before;
     return skf_ok();
 }
@@ -93,8 +92,7 @@ skf_status meter_contenders(reduce_bench *bench, const reduce_task *task, const 
         SKF_TRY(
             skf_allreduce(bench->run->team, &sum->cpu_seconds, &sum->cpu_seconds, 1, SKF_DOUBLE, SKF_SUM));
         json_object_set_new(json_array_get(rows, first_row + at), "energy",
-                            json_pack("{sI sf sf}", "calls", (json_int_t)sum->calls, "seconds",
-                                      sum->seconds / (double)sum->calls, "cpu_seconds",
+                            json_pack("{sI sf}", "calls", (json_int_t)sum->calls, "cpu_seconds",
                                       sum->cpu_seconds / (double)sum->calls));
     }
     return skf_ok();
@@ -125,6 +123,7 @@ static json_t *split_joules(json_t *job, json_t *stage, double divisor)
 static void fill_in_row(json_t *energy, const json_t *baseline, json_t *job, json_t *stage, double gibibytes)
 {
     json_t *joules = split_joules(job, stage, number_at(energy, "calls")), *ratios = json_object();
+    set_number(energy, "seconds", number_at(stage, "seconds") / number_at(energy, "calls"));
     json_object_set_new(energy, "joules", joules);
     set_number(energy, "joules_per_gib", number_at(joules, "total") / gibibytes);
     json_object_set(energy, "resolved", json_object_get(stage, "resolved"));

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 WRAP_SECONDS = 0.5
+# Words after those of inside(), with which each host reads the tree that has its name.
+OWN_TREE = ["sh", "-c", 'SKYFOLD_SYSFS=$SKYFOLD_SYSFS/$(uname -n) exec "$@"', "sh"]
 
 
 @dataclass

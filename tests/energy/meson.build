@@ -3,6 +3,7 @@ test('ledger',
   suite: 'energy',
 )
 executable('regions', 'regions.c', dependencies: energy_dep)
+executable('example', meson.project_source_root() / 'docs/examples/energy.c', dependencies: energy_dep)
 
 # The stand-ins are preloaded, into programs that have no sanitizer too.
 standin_options = ['b_sanitize=none']

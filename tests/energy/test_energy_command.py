@@ -12,7 +12,7 @@ from pathlib import Path
 
 import machines
 import pytest
-from machines import inside
+from machines import OWN_TREE, inside
 
 
 @pytest.fixture
@@ -146,7 +146,6 @@ def test_holding_part_of_a_node_is_told(wrap, root):
 
 
 RANK = "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"
-OWN_TREE = ["sh", "-c", 'SKYFOLD_SYSFS=$SKYFOLD_SYSFS/$(uname -n) exec "$@"', "sh"]
 
 
 @pytest.mark.ranks
@@ -161,7 +160,9 @@ def test_four_ranks_measure_their_node_once_until_the_last_ends(wrap, root):
 @pytest.mark.ranks
 def test_two_hosts_add_up_around_an_mpi_program(build, wrap, root, tmp_path):
     first, second = machines.intel(root / "node1"), machines.grace(root / "node2")
-    script = f"{shlex.quote(str(build / 'skyfold'))} bench reduce --sizes 1K --quiet && sleep 1"
+    script = (
+        f"{shlex.quote(str(build / 'skyfold'))} bench reduce --sizes 1K --seconds 0.01 --quiet && sleep 1"
+    )
     result, report, _ = wrap(first, script, "--trace", "p.csv", before=OWN_TREE, hosts=["--slots", "2,2"])
     nodes = report["energy"]["nodes"]
     assert [(node["name"], node["ranks"]) for node in nodes] == [("node1", 2), ("node2", 2)]

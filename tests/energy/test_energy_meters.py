@@ -103,3 +103,10 @@ def test_the_real_liblikwid_declines_where_there_are_no_registers(build, launch,
         pytest.skip("likwid may work on this machine")
     meters = listing(build, launch, ["env", f"SKYFOLD_SYSFS={tmp_path}"])
     assert re.match("not used: liblikwid (reaches no RAPL register|does not know)", meters["likwid"])
+
+
+def test_the_example_of_the_manual(build, launch, tmp_path):
+    machine = machines.grace(tmp_path)
+    output = launch(*inside(build, tmp_path, machine), build / "tests/energy/example").stdout
+    watts = {name: float(power) for name, power in re.findall(r"(\w+): .* J, (.*) W", output)}
+    assert watts == pytest.approx({"compute": machine.watts, "rest": machine.watts}, rel=0.02)
