@@ -48,12 +48,13 @@ else
   gpu_sources += files('opencl/absent.c')
 endif
 
+embed_command = [find_program('embed.py'), '@INPUT@', '@OUTPUT@', '@DEPFILE@', nvcc_command]
 foreach name : gpu_programs
   gpu_sources += custom_target(name + '-kernels',
     input: 'kernels' / name + '.cl',
     output: [name + '-kernels.c', name + '-resources.txt'],
     depfile: name + '-kernels.d',
-    command: [find_program('embed.py'), '@INPUT@', '@OUTPUT@', '@DEPFILE@', nvcc_command],
+    command: embed_command,
   )[0]
 endforeach
 
