@@ -60,9 +60,23 @@ static void keep_live_domains(skf_ledger *ledger, const bool *counted)
     }
 }
 
+/* One socket of two would pass for both. */
+static skf_status check_packages(const skf_meters *meters)
+{
+    const skf_sensor *live = NULL, *dead = NULL;
+    for (const skf_sensor *sensor = meters->sensors; sensor < meters->sensors + meters->count; sensor++)
+        if (sensor->kind == SKF_DOMAIN_PACKAGE)
+            *(sensor->joules > 0 ? &live : &dead) = sensor;
+    if (live && dead)
+        return skf_fail(SKF_ERROR_SYSTEM, "%s's sensor %s did not move, though %s did",
+                        dead->meter->type->name, dead->name, live->name);
+    return skf_ok();
+}
+
 skf_status skf_ledger_finish(skf_ledger *ledger, double now)
 {
     SKF_TRY(ledger->failure);
+    SKF_TRY(check_packages(&ledger->meters));
     bool counted[SKF_ENERGY_MAX_DOMAINS];
     if (!skf_sensors_choose(ledger->meters.sensors, ledger->meters.count, counted))
         return skf_fail(SKF_ERROR_UNAVAILABLE, "%s's sensors did not move in %.3f s",

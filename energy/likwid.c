@@ -91,6 +91,11 @@ static skf_status start_helper(skf_meter *meter)
 
 static skf_status open_likwid(skf_meter *meter)
 {
+    /* liblikwid takes some tenths of a second to find that out. */
+    const skf_path classes = skf_sysfs_path("class");
+    if (!meter->set->thorough && !skf_sysfs_exists(classes.text, "msr") &&
+        !skf_sysfs_exists(classes.text, "msr_safe"))
+        return skf_fail(SKF_ERROR_UNAVAILABLE, "the kernel has no driver for the registers");
     SKF_TRY(start_helper(meter));
     skf_likwid_greeting greeting;
     if (!receive(meter->state, &greeting, sizeof greeting, GREETING_MILLISECONDS))

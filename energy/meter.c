@@ -72,11 +72,11 @@ static void drop_sensors_from(skf_meters *set, int first)
 }
 
 /* A meter that fails half way keeps no sensor, as one socket of two would pass for the total. */
-static void open_meter(skf_meters *set, int index, bool even_if_needless)
+static void open_meter(skf_meters *set, int index)
 {
     skf_meter *meter = &set->meters[index];
     *meter = (skf_meter){.type = types[index], .set = set, .status = skf_ok()};
-    if (!even_if_needless && meter->type->rapl_only && supplied_by_another(meter, SKF_DOMAIN_PACKAGE))
+    if (!set->thorough && meter->type->rapl_only && supplied_by_another(meter, SKF_DOMAIN_PACKAGE))
         return;
 
     const int first = set->count;
@@ -91,7 +91,7 @@ static void open_meter(skf_meters *set, int index, bool even_if_needless)
 skf_status skf_meters_open(skf_meters *set)
 {
     for (int i = 0; i < SKF_METER_TYPES; i++)
-        open_meter(set, i, false);
+        open_meter(set, i);
     if (set->count > 0)
         return skf_ok();
 
@@ -119,9 +119,10 @@ skf_status skf_energy_list(void (*report)(void *context, const skf_energy_meter 
     if (!set)
         return skf_fail(SKF_ERROR_MEMORY, "out of memory");
 
+    set->thorough = true;
     for (int i = 0; i < SKF_METER_TYPES; i++) {
         const int first = set->count;
-        open_meter(set, i, true);
+        open_meter(set, i);
 
         char names[SKF_ENERGY_MAX_DOMAINS * sizeof set->sensors[0].name] = "", *end = names;
         for (int s = first; s < set->count; s++)

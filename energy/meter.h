@@ -37,6 +37,7 @@ typedef struct skf_meters {
     skf_meter meters[SKF_METER_TYPES];
     skf_sensor sensors[SKF_ENERGY_MAX_DOMAINS];
     int count;
+    bool thorough; /* try even the meters that are not needed or have little chance */
 } skf_meters;
 
 extern const skf_meter_type skf_meter_powercap, skf_meter_perf_event, skf_meter_hwmon, skf_meter_likwid,

@@ -179,12 +179,14 @@ def perf_event(root):
     return Machine({"package-0": 140, "dram-0": 25}, {"core-0": 100})
 
 
-def likwid_intel(_root):
+def likwid_intel(root):
+    write(root / "class/msr")
     counted = {"package-0": 100, "package-1": 50, "dram-0": 20, "dram-1": 10}
     return Machine(counted, {"core-0": 70, "core-1": 35}, {"STANDIN_LIKWID": "intel"})
 
 
-def likwid_amd(_root):
+def likwid_amd(root):
+    write(root / "class/msr")
     return Machine({"package-0": 90, "package-1": 45}, environment={"STANDIN_LIKWID": "amd"})
 
 

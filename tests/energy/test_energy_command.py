@@ -84,6 +84,14 @@ def test_a_missing_or_failing_meter_costs_one_line(build, wrap, root, layout, ac
     assert re.search(words, warnings[0])
 
 
+def test_one_live_socket_does_not_pass_for_two(wrap, root):
+    machine = machines.two_sockets(root)
+    machines.write(root / "class/powercap/intel-rapl:1", energy_uj=12345)
+    _, report, (warning,) = wrap(machine, "sleep 0.02")
+    assert report["energy"] is None
+    assert "package-1 did not move" in warning
+
+
 def test_a_meter_that_cannot_be_opened_is_named(wrap, root):
     machine = machines.laptop(root)
     (root / "class/powercap/intel-rapl:0/energy_uj").unlink()
