@@ -16,8 +16,10 @@ from direct import LIGHT_SPEED, Samples
 SCALE = np.radians(0.1)  # a pixel that keeps all of observe()'s default baselines on the grid
 CENTRE = (1.0, -0.5)  # radians
 FIRST_TIME = 60000 * 86400.0
-MS_CODES = dict(zip(["I", "Q", "U", "V", "RR", "RL", "LR", "LL", "XX", "XY", "YX", "YY"], range(1, 13)))
-FITS_CODES = dict(zip(MS_CODES, [1, 2, 3, 4, -1, -3, -4, -2, -5, -7, -8, -6]))
+MS_CODES = dict(
+    zip(["I", "Q", "U", "V", "RR", "RL", "LR", "LL", "XX", "XY", "YX", "YY"], range(1, 13), strict=True)
+)
+FITS_CODES = dict(zip(MS_CODES, [1, 2, 3, 4, -1, -3, -4, -2, -5, -7, -8, -6], strict=True))
 # Each Stokes parameter as a sum of two correlations, for linear and for circular feeds.
 STOKES = {
     "I": [{"XX": 0.5, "YY": 0.5}, {"RR": 0.5, "LL": 0.5}, {"XX": 1}, {"YY": 1}, {"RR": 1}, {"LL": 1}],
@@ -103,23 +105,49 @@ def add_rows(path, subtable, rows):
 
 def write_subtables(path, windows, centres):
     count = 1 + max(window.antennas.max() for window in windows)
-    add_rows(path, "ANTENNA", [
-        {"NAME": f"A{i}", "DISH_DIAMETER": 25.0, "POSITION": [6.371e6, 10.0 * i, 0.0]} for i in range(count)
-    ])  # fmt: skip
+    add_rows(
+        path,
+        "ANTENNA",
+        [
+            {"NAME": f"A{i}", "DISH_DIAMETER": 25.0, "POSITION": [6.371e6, 10.0 * i, 0.0]}
+            for i in range(count)
+        ],
+    )
     add_rows(path, "OBSERVATION", [{"TELESCOPE_NAME": "TEST"}])
-    add_rows(path, "FIELD", [
-        {"NAME": f"field {i}"} | dict.fromkeys(["PHASE_DIR", "DELAY_DIR", "REFERENCE_DIR"], np.array([centre]))
-        for i, centre in enumerate(centres)
-    ])  # fmt: skip
-    add_rows(path, "SPECTRAL_WINDOW", [
-        {"NUM_CHAN": len(w.frequencies), "CHAN_FREQ": w.frequencies, "REF_FREQUENCY": w.frequencies[0], "MEAS_FREQ_REF": 5}
-        | dict.fromkeys(["CHAN_WIDTH", "EFFECTIVE_BW", "RESOLUTION"], np.full(len(w.frequencies), 1e6))
-        for w in windows
-    ])  # fmt: skip
-    add_rows(path, "POLARIZATION", [
-        {"NUM_CORR": len(w.correlations), "CORR_TYPE": np.int32([MS_CODES[name] for name in w.correlations])}
-        for w in windows
-    ])  # fmt: skip
+    add_rows(
+        path,
+        "FIELD",
+        [
+            {"NAME": f"field {i}"}
+            | dict.fromkeys(["PHASE_DIR", "DELAY_DIR", "REFERENCE_DIR"], np.array([centre]))
+            for i, centre in enumerate(centres)
+        ],
+    )
+    add_rows(
+        path,
+        "SPECTRAL_WINDOW",
+        [
+            {
+                "NUM_CHAN": len(w.frequencies),
+                "CHAN_FREQ": w.frequencies,
+                "REF_FREQUENCY": w.frequencies[0],
+                "MEAS_FREQ_REF": 5,
+            }
+            | dict.fromkeys(["CHAN_WIDTH", "EFFECTIVE_BW", "RESOLUTION"], np.full(len(w.frequencies), 1e6))
+            for w in windows
+        ],
+    )
+    add_rows(
+        path,
+        "POLARIZATION",
+        [
+            {
+                "NUM_CORR": len(w.correlations),
+                "CORR_TYPE": np.int32([MS_CODES[name] for name in w.correlations]),
+            }
+            for w in windows
+        ],
+    )
     add_rows(
         path,
         "DATA_DESCRIPTION",
@@ -137,26 +165,40 @@ def write_ms(
     shape = (
         {"shape": windows[0].data.shape[1:], "options": 4} if manager == "TiledColumnStMan" else {"ndim": 2}
     )
-    description = tables.maketabdesc([
-        tables.makearrcoldesc(
-            name, zero, valuetype={complex: "complex", bool: "boolean", float: "float"}[type(zero)],
-            datamanagertype=manager, datamanagergroup=f"Store{name}", **shape,
-        )
-        for name, zero in kinds.items()
-    ])  # fmt: skip
+    description = tables.maketabdesc(
+        [
+            tables.makearrcoldesc(
+                name,
+                zero,
+                valuetype={complex: "complex", bool: "boolean", float: "float"}[type(zero)],
+                datamanagertype=manager,
+                datamanagergroup=f"Store{name}",
+                **shape,
+            )
+            for name, zero in kinds.items()
+        ]
+    )
     tiles = {f"Store{name}": {"DEFAULTTILESHAPE": np.int32(tile)} for name in kinds}
     times = np.concatenate([window.times for window in windows])
     place = np.argsort(np.argsort(times, kind="stable")[slice(None) if order is None else order])
     ends = np.cumsum([len(window.times) for window in windows])
     with tables.default_ms(str(path), description, tables.makedminfo(description, tiles)) as ms:
         ms.addrows(len(times))
-        for number, (window, rows) in enumerate(zip(windows, np.split(place, ends[:-1]))):
+        for number, (window, rows) in enumerate(zip(windows, np.split(place, ends[:-1]), strict=True)):
             columns = {
-                "TIME": window.times, "TIME_CENTROID": window.times, "INTERVAL": np.full(len(rows), 675.0),
-                "FIELD_ID": window.fields, "DATA_DESC_ID": np.full(len(rows), number), "UVW": window.uvw,
-                "ANTENNA1": window.antennas[:, 0], "ANTENNA2": window.antennas[:, 1],
-                "DATA": window.data, "FLAG": window.flags, "WEIGHT": window.weights[:, 0], "SIGMA": window.weights[:, 0],
-            } | ({"WEIGHT_SPECTRUM": window.weights} if spectrum else {})  # fmt: skip
+                "TIME": window.times,
+                "TIME_CENTROID": window.times,
+                "INTERVAL": np.full(len(rows), 675.0),
+                "FIELD_ID": window.fields,
+                "DATA_DESC_ID": np.full(len(rows), number),
+                "UVW": window.uvw,
+                "ANTENNA1": window.antennas[:, 0],
+                "ANTENNA2": window.antennas[:, 1],
+                "DATA": window.data,
+                "FLAG": window.flags,
+                "WEIGHT": window.weights[:, 0],
+                "SIGMA": window.weights[:, 0],
+            } | ({"WEIGHT_SPECTRUM": window.weights} if spectrum else {})
             with ms.selectrows(rows) as part:
                 for name, values in columns.items():
                     part.putcol(name, np.ascontiguousarray(values))
@@ -186,13 +228,15 @@ def usual_axes(windows):
         ("RA", 1, ra, 1),
         ("DEC", 1, dec, 1),
     ]
-    return {a[0]: dict(zip(["CTYPE", "NAXIS", "CRVAL", "CDELT"], a), CRPIX=1) for a in axes}
+    return {a[0]: dict(zip(["CTYPE", "NAXIS", "CRVAL", "CDELT"], a, strict=True), CRPIX=1) for a in axes}
 
 
 def binary_table(name, columns):
     """`columns` maps each name to its values, by row."""
     arrays = [np.asarray(values) for values in columns.values()]
-    rows = np.rec.fromarrays(arrays, dtype=[(key, a.dtype, a.shape[1:]) for key, a in zip(columns, arrays)])
+    rows = np.rec.fromarrays(
+        arrays, dtype=[(key, a.dtype, a.shape[1:]) for key, a in zip(columns, arrays, strict=True)]
+    )
     return fits.BinTableHDU(rows, name=name)
 
 
@@ -220,9 +264,12 @@ def write_uvfits(
     sources = {"IF": 0, "COMPLEX": 1, "FREQ": 3, "STOKES": 4}
     kept = [sources[name] for name in reversed(axes) if name in sources]
     cube = cube[:, : axes["COMPLEX"]["NAXIS"]].transpose(2, *(set(sources.values()) - set(kept)), *kept)
-    groups = np.column_stack([
-        *((values - zero) / scale for _, values, scale, zero in parameters), cube.reshape(len(cube), -1) / bscale
-    ])  # fmt: skip
+    groups = np.column_stack(
+        [
+            *((values - zero) / scale for _, values, scale, zero in parameters),
+            cube.reshape(len(cube), -1) / bscale,
+        ]
+    )
 
     header = fits.Header({"SIMPLE": True, "BITPIX": bitpix, "NAXIS": len(axes) + 1, "NAXIS1": 0})
     header.update({f"NAXIS{n}": axis["NAXIS"] for n, axis in enumerate(axes.values(), 2)})

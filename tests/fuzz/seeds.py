@@ -11,7 +11,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import visfiles as vf
 
 BINMS_FILES = ["meta.txt", "?coord.bin", "*real.bin", "*img.bin", "weights.bin", "freq_file.bin"]
-PARAMFILE = "ndatasets 2\nDatapath1 a/ # first\r\nDatapath2 = 'b c'\ngrid_size_x 64\nufile u.bin\nlogfile x\nodd 1\n"
+PARAMFILE = (
+    "ndatasets 2\nDatapath1 a/ # first\r\nDatapath2 = 'b c'\ngrid_size_x 64\nufile u.bin\nlogfile x\nodd 1\n"
+)
 UNITS = "2asec 0.1deg 12h30m49.4s -12:23:28 -12.23.28.0 705nm 150MHz 1.5GiB 64x32 0:16 0,2,4:8 I,V,xx -7"
 WORDS = {
     "uvfits": "NAXIS PCOUNT GCOUNT BITPIX BSCALE BZERO BLANK PTYPE PSCAL PZERO CTYPE CRVAL CDELT CRPIX TFORM TFIELDS "
@@ -32,7 +34,9 @@ def uvfits_seeds(scratch):
         vf.binary_table("AIPS SU", sources | {"FREQOFF": np.ones((2, 2))}),
         vf.binary_table("AIPS AN", {"DIAMETER": np.float32([25])}),
     ]
-    yield vf.write_uvfits(scratch / "a", seen, seen, parameters=parameters, extensions=extensions).read_bytes()
+    yield vf.write_uvfits(
+        scratch / "a", seen, seen, parameters=parameters, extensions=extensions
+    ).read_bytes()
     for bitpix in [16, 32, -64, -32]:
         yield vf.write_uvfits(scratch / "a", seen, extensions=[], bitpix=bitpix).read_bytes()
     yield gzip.compress((scratch / "a").read_bytes())
@@ -55,6 +59,8 @@ with tempfile.TemporaryDirectory() as temporary:
     for target, inputs in seeds.items():
         corpus = Path(sys.argv[1]) / f"{target}-corpus"
         corpus.mkdir(exist_ok=True)
-        corpus.with_name(f"{target}.dict").write_text("".join(f'"{word}"\n' for word in WORDS[target].split()))
+        corpus.with_name(f"{target}.dict").write_text(
+            "".join(f'"{word}"\n' for word in WORDS[target].split())
+        )
         for number, content in enumerate(inputs):
             (corpus / f"seed-{number}").write_bytes(content)
