@@ -31,7 +31,7 @@ class Judge:
         return self.skyfold("image", *usual, *outputs, *arguments, **options)
 
     def images(self, samples, *arguments, within=1e-4, **options):
-        """Asserts the image of `samples`, and keeps the header, the counts and the warnings for a closer look."""
+        """Asserts the image of `samples`, and keeps the header, counts and warnings for a closer look."""
         self.warnings = self.run(*arguments, **options).stderr
         (path,) = self.folder.glob("out*-dirty.fits")
         pixels, self.header = fits.getdata(path, header=True)

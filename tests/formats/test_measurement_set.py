@@ -219,7 +219,7 @@ def test_dysco(judge, path, seen):
 def test_a_storage_manager_that_is_not_installed(judge, path, seen):
     description = vf.write_ms(path, seen) / "table.dat"
     description.write_bytes(description.read_bytes().replace(b"TiledShapeStMan", b"NeverHeardStMan"))
-    judge.refuses("storage manager that is not installed (Data Manager class NeverHeardStMan", path)
+    judge.refuses("storage manager neverheardstman is not installed", path)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 /* Writes one column of a Measurement Set.
  *
- * A new column gets a storage manager, and so files, of its own, and the table's description is replaced by a
- * rename. So whenever the process dies, no other column's bytes have been touched. */
+ * A new column gets a storage manager, and so files, of its own; casacore replaces the table's description by a
+ * rename; and tiles are written in place. So whenever the process dies, the table can be opened, and no other
+ * column's bytes have been touched. */
 #include <algorithm>
 #include <cerrno>
 #include <cinttypes>
@@ -17,12 +18,13 @@
 #include <casacore/tables/Tables/ArrColDesc.h>
 #include <casacore/tables/Tables/TableDesc.h>
 
-#include "vis/ms/casa.hpp"
+#include "vis/ms/direct.hpp"
 
 struct skf_ms_column {
     const char *path;
     casacore::Table table;
     casacore::ArrayColumn<casacore::Complex> cells;
+    skyfold::Tiles tiles;
 };
 
 namespace skyfold
@@ -47,27 +49,40 @@ casa::TableLock::LockOption lock_option(const std::string &table, const char *pa
     return lockable ? casa::TableLock::PermanentLocking : casa::TableLock::NoLocking;
 }
 
-casa::Table open_to_write(const char *path)
+casa::Table open_to_write(const char *path, casa::TSMOption::Option tiling = casa::TSMOption::Cache)
 {
     const std::string name = table_name(path);
     if (access(name.c_str(), W_OK) != 0 || access((name + "/table.dat").c_str(), W_OK) != 0)
         throw Failure{skf_fail(SKF_ERROR_OUTPUT, "cannot write %s: %s", path, strerror(errno))};
-    return casa::Table(name, casa::TableLock(lock_option(name, path)), casa::Table::Update);
+    casa::Table table(name, casa::TableLock(lock_option(name, path)), casa::Table::Update, casa::TSMOption(tiling));
+    /* table.info then counts as written, so casacore does not truncate it to write the same again. */
+    table.tableInfo().flush("/dev/null");
+    return table;
 }
 
-/* The shape of the cells of each DATA_DESC_ID, selected or not; empty where the subtables give none. */
-std::vector<casa::IPosition> setup_shapes(const casa::Table &table, const char *path)
+/* What a column of visibilities must hold, in all rows, selected or not. */
+struct Layout {
+    std::vector<casa::IPosition> shapes; /* by DATA_DESC_ID; empty where the subtables give none, or no row has it */
+    uintmax_t bytes = 0;
+};
+
+Layout find_layout(const char *path)
 {
-    const auto release = [](skf_input *input) { skf_input_release(input); };
+    const casa::Table table = open_to_read(path);
     skf_input all = {};
     all.path = path;
-    const std::unique_ptr<skf_input, decltype(release)> owner(&all, release);
+    const std::unique_ptr<skf_input, void (*)(skf_input *)> owner(&all, skf_input_release);
     describe(table, all);
-    std::vector<casa::IPosition> shapes(all.band_count);
-    for (int i = 0; i < all.band_count; i++)
-        if (all.bands[i].stored_channels > 0)
-            shapes[i] = cell_shape(all.bands[i]);
-    return shapes;
+    Layout layout{std::vector<casa::IPosition>(all.band_count)};
+    const casa::ScalarColumn<int> setups(table, "DATA_DESC_ID");
+    for (casa::rownr_t row = 0; row < table.nrow(); row++) {
+        casa::IPosition &shape = layout.shapes.at(setups(row));
+        const skf_band &band = all.bands[setups(row)];
+        if (shape.empty() && band.stored_channels > 0)
+            shape = cell_shape(band);
+        layout.bytes += band.stored_channels * band.correlation_count * sizeof(casa::Complex);
+    }
+    return layout;
 }
 
 casa::IPosition tile_shape(const casa::IPosition &cell, const casa::Table &table)
@@ -81,13 +96,9 @@ void mark(casa::TableRecord &keywords)
     keywords.define(SKF_INCOMPLETE_KEYWORD, "skyfold predict has not finished writing this column");
 }
 
-/* A full disk would otherwise show only in casacore's destructors, where it ends the process. */
-void check_room(const casa::Table &table, const std::vector<casa::IPosition> &shapes, const char *path)
+void check_room(const casa::Table &table, const Layout &layout, const char *path)
 {
-    const casa::ScalarColumn<int> setups(table, "DATA_DESC_ID");
-    uintmax_t bytes = (shapes.size() + 1) * tile_elements * sizeof(casa::Complex);
-    for (casa::rownr_t row = 0; row < table.nrow(); row++)
-        bytes += shapes.at(setups(row)).product() * sizeof(casa::Complex);
+    const uintmax_t bytes = layout.bytes + 2 * tile_elements * sizeof(casa::Complex);
     const uintmax_t room = std::filesystem::space(table.tableName().c_str()).available;
     if (room < bytes)
         throw Failure{
@@ -96,14 +107,10 @@ void check_room(const casa::Table &table, const std::vector<casa::IPosition> &sh
                      static_cast<double>(bytes) / (1 << 20), static_cast<double>(room) / (1 << 20))};
 }
 
-/* Tiles that have never been written read as zeros. */
-void add_column(casa::Table &table, const std::string &name, const char *path)
+void add_column(casa::Table &table, const std::string &name, const Layout &layout)
 {
-    const std::vector<casa::IPosition> shapes = setup_shapes(table, path);
-    check_room(table, shapes, path);
-    const casa::IPosition &first = shapes.at(casa::ScalarColumn<int>(table, "DATA_DESC_ID")(0));
-    const bool uniform =
-        std::all_of(shapes.begin(), shapes.end(), [&](const auto &shape) { return shape.isEqual(first); });
+    const casa::IPosition &first = layout.shapes.at(casa::ScalarColumn<int>(table, "DATA_DESC_ID")(0));
+    const bool uniform = !first.empty() && std::all_of(layout.shapes.begin(), layout.shapes.end(), [&](const auto &shape) { return shape.empty() || shape.isEqual(first); });
     casa::ArrayColumnDesc<casa::Complex> column(name, "Visibilities of a model", 2);
     mark(column.rwKeywordSet());
     const std::string manager = "Skyfold" + name;
@@ -115,17 +122,19 @@ void add_column(casa::Table &table, const std::string &name, const char *path)
     }
 }
 
-void define_empty_cells(casa::Table &table, const std::string &name, const char *path)
+/* A tile that has never been written reads as zeros. */
+void define_empty_cells(casa::Table &table, const std::string &name, const Layout &layout)
 {
     casa::ArrayColumn<casa::Complex> column(table, name);
     const casa::ScalarColumn<int> setups(table, "DATA_DESC_ID");
-    const std::vector<casa::IPosition> shapes = setup_shapes(table, path);
+    const bool tiled = table.isRootTable() && table.findDataManager(name, true)->dataManagerType() == "TiledShapeStMan";
     for (casa::rownr_t row = 0; !column.columnDesc().isFixedShape() && row < table.nrow(); row++) {
-        const casa::IPosition &shape = shapes.at(setups(row));
+        const casa::IPosition &shape = layout.shapes.at(setups(row));
         if (shape.empty() || column.isDefined(row))
             continue;
         column.setShape(row, shape, tile_shape(shape, table));
-        column.put(row, casa::Array<casa::Complex>(shape, casa::Complex()));
+        if (!tiled)
+            column.put(row, casa::Array<casa::Complex>(shape, casa::Complex()));
     }
 }
 
@@ -144,39 +153,22 @@ void check_column(const casa::Table &table, const std::string &name, const skf_i
                          name.c_str(), input.path, extent->first_row)};
 }
 
-void flush(casa::Table &table)
-{
-    table.flush(true);
-}
-
-template <typename Move>
-skf_status move_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count,
-                      float *cells, Move move)
-{
-    const casa::IPosition shape = cell_shape(*band);
-    return guarded(SKF_ERROR_OUTPUT, column->path, [&] {
-        for_each_run(rows, count, [&](int64_t first, int64_t length) {
-            casa::Array<casa::Complex> part(
-                shape.concatenate(casa::IPosition(1, length)),
-                reinterpret_cast<casa::Complex *>(cells) + first * shape.product(), casa::SHARE);
-            move(casa::Slicer(casa::IPosition(1, rows[first]), casa::IPosition(1, length)), part);
-        });
-    });
-}
-
+/* Mapping the tiles makes casacore leave a new column's file sparse, rather than write all its zeros. */
 skf_status begin_column(const skf_input *input, const char *name)
 {
     return guarded(SKF_ERROR_OUTPUT, input->path, [&] {
-        casa::Table table = open_to_write(input->path);
+        const Layout layout = find_layout(input->path);
+        casa::Table table = open_to_write(input->path, casa::TSMOption::MMap);
         if (table.tableDesc().isColumn(name)) {
             check_column(table, name, *input);
             mark(casa::TableColumn(table, name).rwKeywordSet());
+            table.flush(true);
         } else {
-            add_column(table, name, input->path);
+            check_room(table, layout, input->path);
+            add_column(table, name, layout);
         }
-        flush(table);
-        define_empty_cells(table, name, input->path);
-        flush(table);
+        define_empty_cells(table, name, layout);
+        table.flush(true);
     });
 }
 
@@ -187,7 +179,7 @@ skf_status finish_column(const skf_input *input, const char *name)
         casa::TableColumn column(table, name);
         if (column.keywordSet().isDefined(SKF_INCOMPLETE_KEYWORD))
             column.rwKeywordSet().removeField(SKF_INCOMPLETE_KEYWORD);
-        flush(table);
+        table.flush(true);
     });
 }
 
@@ -195,29 +187,53 @@ skf_status open_column(const skf_input *input, const char *name, skf_ms_column *
 {
     return guarded(SKF_ERROR_OUTPUT, input->path, [&] {
         const casa::Table table = open_to_write(input->path);
-        *column = new skf_ms_column{input->path, table, {table, name}};
+        *column = new skf_ms_column{input->path, table, {table, name}, {table, name, input->path}};
     });
 }
 
-skf_status get_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count,
-                     float *cells)
+/* Calls `direct` without the lock, and for the rows that it leaves, `indirect` with it. */
+template <typename Direct, typename Indirect>
+skf_status move_cells(const char *path, const skf_band &band, const int64_t *rows, int64_t count, float *cells, Direct direct, Indirect indirect)
 {
-    return move_cells(column, band, rows, count, cells,
-                      [&](const auto &range, auto &part) { column->cells.getColumnRange(range, part); });
+    const Window window{band.correlation_count, band.stored_channels, 0, band.stored_channels};
+    const auto move_run = [&](int64_t first, int64_t length) {
+        for (int64_t i = first, end = first + length, done; i < end; i += done) {
+            auto *next = reinterpret_cast<casa::Complex *>(cells) + i * window.channels * window.correlations;
+            done = direct(rows[i], end - i, window, next);
+            if (done > 0)
+                continue;
+            done = end - i;
+            const std::lock_guard<std::mutex> lock(casacore_lock());
+            casa::Array<casa::Complex> part({window.correlations, window.channels, done}, next, casa::SHARE);
+            indirect(casa::Slicer(casa::IPosition(1, rows[i]), casa::IPosition(1, done)), part);
+        }
+    };
+    return caught(SKF_ERROR_OUTPUT, path, [&] { for_each_run(rows, count, move_run); });
 }
 
-skf_status put_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count,
-                     float *cells)
+skf_status get_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count, float *cells)
 {
-    return move_cells(column, band, rows, count, cells,
-                      [&](const auto &range, auto &part) { column->cells.putColumnRange(range, part); });
+    return move_cells(column->path, *band, rows, count, cells,
+        [&](int64_t row, int64_t length, const Window &window, casa::Complex *part) {
+            std::vector<casa::Complex> spare(length * window.channels * window.correlations);
+            return column->tiles.read(row, length, window, part, spare.data());
+        },
+        [&](const auto &range, auto &part) { column->cells.getColumnRange(range, part); });
 }
 
+skf_status put_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count, float *cells)
+{
+    return move_cells(column->path, *band, rows, count, cells,
+        [&](auto... arguments) { return column->tiles.write(arguments...); },
+        [&](const auto &range, auto &part) { column->cells.putColumnRange(range, part); });
+}
+
+/* After a failure the table is abandoned: its destructor would flush again, and end the process. */
 skf_status close_column(skf_ms_column *column)
 {
-    /* After a failed flush the table is abandoned: its destructor would flush again, and end the process. */
     return guarded(SKF_ERROR_OUTPUT, column->path, [&] {
-        flush(column->table);
+        column->tiles.sync();
+        column->table.flush(true);
         delete column;
     });
 }

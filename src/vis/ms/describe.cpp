@@ -175,13 +175,13 @@ skf_status current_failure(skf_code code, const char *path) noexcept
     } catch (const std::bad_alloc &) {
         return skf_fail(SKF_ERROR_MEMORY, "cannot %s %s: out of memory", verb, path);
     } catch (const std::exception &error) {
-        const char *what = error.what(), *manager = strstr(what, "Data Manager class ");
+        const char *what = error.what();
         skf_status status = skf_fail(code, "cannot %s %s: %s", verb, path, what);
-        if (manager)
-            status =
-                skf_fail(SKF_ERROR_UNAVAILABLE,
-                         "cannot %s %s: it needs a casacore storage manager that is not installed (%.*s)",
-                         verb, path, static_cast<int>(strcspn(manager, "\n")), manager);
+        for (const char *clue : {"Shared library ", "Data Manager class "})
+            if (const char *found = strstr(what, clue))
+                status = skf_fail(SKF_ERROR_UNAVAILABLE,
+                                  "cannot %s %s: its storage manager %.*s is not installed; casacore looks for it in CASACORE_LDPATH",
+                                  verb, path, static_cast<int>(strcspn(found + strlen(clue), " \n")), found + strlen(clue));
         std::replace(status.message, status.message + strlen(status.message), '\n', ' ');
         return status;
     } catch (...) {

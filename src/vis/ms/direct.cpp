@@ -66,7 +66,7 @@ bool is_plain(const casa::Table &table)
 
 } // namespace
 
-Tiles::Tiles(const casa::Table &table, const std::string &column, const char *path) : path_(path)
+Tiles::Tiles(const casa::Table &table, const std::string &column, const char *path) : path_(path), writable_(table.isWritable())
 {
     if (!is_plain(table) || !table.tableDesc().isColumn(column) || table.nrow() == 0)
         return;
@@ -103,7 +103,7 @@ const Tiles::Cube &Tiles::cube_of(const casa::TSMCube &stored)
     cube.tile_bytes = stored.bucketSize();
     cube.start = CubeOnDisk::offset(stored);
     if (cube.tile_channels <= cube.channels && cube.tile_bytes == (tile.product() * bits_ + 7) / 8)
-        cube.descriptor = open(CubeOnDisk::file(stored)->bucketFile()->name().c_str(), O_RDONLY | O_CLOEXEC);
+        cube.descriptor = open(CubeOnDisk::file(stored)->bucketFile()->name().c_str(), (writable_ ? O_RDWR : O_RDONLY) | O_CLOEXEC);
     return cube;
 }
 
@@ -138,21 +138,49 @@ void Tiles::read_bytes(const Cube &cube, int64_t offset, int64_t size, void *out
     }
 }
 
-/* `place` lies within one row of tiles, and `tile` counts along the channels. */
-void Tiles::read_tile(const Place &place, int64_t tile, const Window &window, char *out, char *spare) const
+void Tiles::write_bytes(const Cube &cube, int64_t offset, int64_t size, const char *bytes) const
+{
+    for (int64_t done = 0; done < size;) {
+        const ssize_t written = pwrite(cube.descriptor, bytes + done, size - done, offset + done);
+        if (written < 0 && errno != EINTR)
+            throw Failure{skf_fail(SKF_ERROR_OUTPUT, "cannot write %s: %s", path_, strerror(errno))};
+        done += std::max<ssize_t>(written, 0);
+    }
+}
+
+/* As locate(), but within one row of tiles, and with a count of 0 if the rows are not for this class. */
+Tiles::Place Tiles::locate_in_tile(int64_t row, int64_t count, const Window &window)
+{
+    if (!manager_)
+        return {};
+    Place place = locate(row, count);
+    const Cube &cube = *place.cube;
+    if (cube.descriptor < 0 || cube.correlations != window.correlations || cube.channels != window.stored_channels)
+        return {};
+    place.count = std::min(place.count, cube.tile_rows - place.row % cube.tile_rows);
+    return place;
+}
+
+/* Where in the file the rows start, in the tile that is number `tile` along the channels. */
+int64_t Tiles::first_bit(const Place &place, int64_t tile) const
 {
     const Cube &cube = *place.cube;
     const int64_t across = (cube.channels + cube.tile_channels - 1) / cube.tile_channels;
+    return 8 * (cube.start + (place.row / cube.tile_rows * across + tile) * cube.tile_bytes) +
+           place.row % cube.tile_rows * cube.tile_channels * cube.correlations * bits_;
+}
+
+void Tiles::read_tile(const Place &place, int64_t tile, const Window &window, char *out, char *spare) const
+{
+    const Cube &cube = *place.cube;
     const int64_t row_length = cube.tile_channels * cube.correlations;
-    const int64_t first_bit = place.row % cube.tile_rows * row_length * bits_;
-    const int64_t offset =
-        cube.start + (place.row / cube.tile_rows * across + tile) * cube.tile_bytes + first_bit / 8;
-    const bool whole = across == 1 && window.channels == cube.channels;
-    read_bytes(cube, offset, (first_bit % 8 + place.count * row_length * bits_ + 7) / 8,
+    const int64_t offset = first_bit(place, tile) / 8, skipped = first_bit(place, tile) % 8;
+    const bool whole = cube.tile_channels == cube.channels && window.channels == cube.channels;
+    read_bytes(cube, offset, (skipped + place.count * row_length * bits_ + 7) / 8,
                whole && bits_ > 1 ? out : spare);
     if (whole) {
         if (bits_ == 1)
-            unpack_bits(spare, first_bit % 8, place.count * row_length, out);
+            unpack_bits(spare, skipped, place.count * row_length, out);
         return;
     }
     const int64_t first = std::max(window.first_channel, tile * cube.tile_channels);
@@ -162,7 +190,7 @@ void Tiles::read_tile(const Place &place, int64_t tile, const Window &window, ch
         const int64_t from = i * row_length + (first - tile * cube.tile_channels) * cube.correlations;
         const int64_t to = (i * window.channels + first - window.first_channel) * cube.correlations;
         if (bits_ == 1)
-            unpack_bits(spare, first_bit % 8 + from, length, out + to);
+            unpack_bits(spare, skipped + from, length, out + to);
         else
             memcpy(out + to * size, spare + from * size, length * size);
     }
@@ -170,19 +198,38 @@ void Tiles::read_tile(const Place &place, int64_t tile, const Window &window, ch
 
 int64_t Tiles::read(int64_t row, int64_t count, const Window &window, void *out, void *spare)
 {
-    if (!manager_)
+    const Place place = locate_in_tile(row, count, window);
+    if (place.count == 0)
         return 0;
-    Place place = locate(row, count);
-    const Cube &cube = *place.cube;
-    if (cube.descriptor < 0 || cube.correlations != window.correlations ||
-        cube.channels != window.stored_channels)
-        return 0;
-    place.count = std::min(place.count, cube.tile_rows - place.row % cube.tile_rows);
-    const int64_t last_channel = window.first_channel + window.channels - 1;
-    for (int64_t tile = window.first_channel / cube.tile_channels; tile <= last_channel / cube.tile_channels;
-         tile++)
+    const int64_t width = place.cube->tile_channels, end = window.first_channel + window.channels;
+    for (int64_t tile = window.first_channel / width; tile * width < end; tile++)
         read_tile(place, tile, window, static_cast<char *>(out), static_cast<char *>(spare));
     return place.count;
+}
+
+int64_t Tiles::write(int64_t row, int64_t count, const Window &window, const void *cells)
+{
+    const Place place = locate_in_tile(row, count, window);
+    if (place.count == 0)
+        return 0;
+    const Cube &cube = *place.cube;
+    const int64_t channel_bytes = cube.correlations * bits_ / 8, row_bytes = cube.tile_channels * channel_bytes;
+    const char *from = static_cast<const char *>(cells);
+    std::vector<char> part(cube.tile_channels < cube.channels ? place.count * row_bytes : 0);
+    for (int64_t tile = 0, first = 0; first < cube.channels; tile++, first += cube.tile_channels) {
+        for (int64_t i = 0; !part.empty() && i < place.count; i++)
+            memcpy(&part[i * row_bytes], from + (i * cube.channels + first) * channel_bytes,
+                   std::min(cube.tile_channels, cube.channels - first) * channel_bytes);
+        write_bytes(cube, first_bit(place, tile) / 8, place.count * row_bytes, part.empty() ? from : part.data());
+    }
+    return place.count;
+}
+
+void Tiles::sync() const
+{
+    for (const auto &entry : cubes_)
+        if (entry.second.descriptor >= 0 && fdatasync(entry.second.descriptor) != 0)
+            throw Failure{skf_fail(SKF_ERROR_OUTPUT, "cannot write %s: %s", path_, strerror(errno))};
 }
 
 UvwBuckets::UvwBuckets(const casa::Table &table)

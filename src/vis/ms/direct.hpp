@@ -1,9 +1,10 @@
-/* Reads the tiles of a tiled column straight from their file.
+/* Moves the tiles of a tiled column straight from and to their file.
  *
  * casacore copies a tile twice on its way to the caller, and on one thread only. But a tile on disk is just a
- * little array, and casacore can say where it lies. So only that question is asked under the lock, and the
- * bytes come by pread() on the thread that wants them. Whatever is stored in another way is left to casacore.
- */
+ * little array, and casacore can say where it lies. So only that question is asked under the lock, and the bytes
+ * come by pread() on the thread that wants them. Writing in this way also spares the column's header, which
+ * casacore would truncate and write again, and without which the whole table cannot be opened.
+ * Whatever is stored in another way is left to casacore. */
 #ifndef SKF_VIS_MS_DIRECT_HPP
 #define SKF_VIS_MS_DIRECT_HPP
 
@@ -40,6 +41,12 @@ class Tiles
      * cells; it may be null where cells have one axis. */
     int64_t read(int64_t row, int64_t count, const Window &window, void *out, void *spare);
 
+    /* The reverse, for whole cells that are not flags, in a table opened to be written. */
+    int64_t write(int64_t row, int64_t count, const Window &window, const void *cells);
+
+    /* Puts what was written on disk. */
+    void sync() const;
+
   private:
     /* Cells of one shape, cut into tiles of `tile_rows` rows and `tile_channels` channels. */
     struct Cube {
@@ -53,10 +60,14 @@ class Tiles
 
     const Cube &cube_of(const casa::TSMCube &stored);
     Place locate(int64_t row, int64_t count);
+    Place locate_in_tile(int64_t row, int64_t count, const Window &window);
+    int64_t first_bit(const Place &place, int64_t tile) const;
     void read_bytes(const Cube &cube, int64_t offset, int64_t size, void *out) const;
+    void write_bytes(const Cube &cube, int64_t offset, int64_t size, const char *bytes) const;
     void read_tile(const Place &place, int64_t tile, const Window &window, char *out, char *spare) const;
 
     const char *path_;
+    bool writable_;
     casa::TiledStMan *manager_ = nullptr; /* null if no row can be read */
     const Cube *only_cube_ = nullptr;     /* set if all rows lie in it, in order */
     int64_t bits_ = 0;                    /* of an element on disk */
