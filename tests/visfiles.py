@@ -1,8 +1,10 @@
 """Small observations in memory, and the Measurement Sets, UVFITS files and binMS folders that hold them.
 
-seen = observe(correlations="RR LL")
-write_ms(tmp_path / "a.ms", seen)
-truth = direct.image(seen.samples("V"), direct.directions((32, 32), SCALE))
+For example:
+
+    seen = observe(correlations="RR LL")
+    write_ms(tmp_path / "a.ms", seen)
+    truth = direct.image(seen.samples("V"), direct.directions((32, 32), SCALE))
 """
 
 from dataclasses import dataclass, replace
@@ -70,8 +72,8 @@ class Observation:
 def observe(
     antennas=6, steps=4, frequencies=(140e6, 150e6, 160e6), correlations="XX XY YX YY", reach=200, seed=1
 ):
-    """Noise on all baselines, autocorrelations too, a tenth of it flagged. |u| and |v| are below 2 `reach` metres.
-    The rows' geometry depends on neither the frequencies, the correlations nor the seed."""
+    """Noise on all baselines, autocorrelations too, a tenth of it flagged. |u| and |v| are below 2 `reach`
+    metres. The rows' geometry depends on neither the frequencies, the correlations nor the seed."""
     first, second = np.triu_indices(antennas)
     places = np.random.default_rng(0).uniform(-reach, reach, (steps, antennas, 3)) * [1, 1, 0.3]
     random = np.random.default_rng(seed)
@@ -158,9 +160,9 @@ def write_subtables(path, windows, centres):
 def write_ms(
     path, *windows, centres=(CENTRE,), order=None, manager="TiledShapeStMan", tile=(4, 64, 16), spectrum=True
 ):
-    """Rows are in time order, and within a time by window, unless `order` permutes that. Without `spectrum` the
-    weights of channel 0 stand for all. `manager` and `tile` (correlations, channels, rows) say how DATA, FLAG and
-    WEIGHT_SPECTRUM are stored."""
+    """Rows are in time order, and within a time by window, unless `order` permutes that. Without `spectrum`
+    the weights of channel 0 stand for all. `manager` and `tile` (correlations, channels, rows) say how DATA,
+    FLAG and WEIGHT_SPECTRUM are stored."""
     kinds = {"DATA": 0j, "FLAG": False} | ({"WEIGHT_SPECTRUM": 0.0} if spectrum else {})
     shape = (
         {"shape": windows[0].data.shape[1:], "options": 4} if manager == "TiledColumnStMan" else {"ndim": 2}
@@ -257,7 +259,7 @@ def write_uvfits(
     path, *windows, parameters=None, axes=None, extensions=None, keywords=None, bitpix=-32, bscale=1
 ):
     """The windows are IFs, and share their rows. FITS has the correlations in the order XX YY XY YX.
-    `parameters` and `axes` default to usual_parameters() and usual_axes(); an axis may be left out or moved."""
+    `parameters` and `axes` default to usual_parameters() and usual_axes(); axes may be left out or moved."""
     parameters = [(*entry, 1, 0)[:4] for entry in parameters or usual_parameters(windows[0])]
     axes = axes or usual_axes(windows)
     cube = np.stack([[w.data.real, w.data.imag, np.where(w.flags, -w.weights, w.weights)] for w in windows])

@@ -22,7 +22,9 @@ def path(tmp_path, seen):
 @pytest.fixture
 def predict(skyfold, tmp_path):
     header = fits.Header({"BUNIT": "JY/PIXEL"})
-    for n, (name, centre, sign) in enumerate(zip(["RA---SIN", "DEC--SIN"], vf.CENTRE, [-1, 1], strict=True), 1):
+    for n, (name, centre, sign) in enumerate(
+        zip(["RA---SIN", "DEC--SIN"], vf.CENTRE, [-1, 1], strict=True), 1
+    ):
         axis = {"CTYPE": name, "CRPIX": 9, "CRVAL": np.degrees(centre), "CDELT": sign * np.degrees(vf.SCALE)}
         header.update({f"{key}{n}": value for key, value in axis.items()})
     fits.writeto(tmp_path / "model.fits", np.pad([[2.0]], (8, 7)), header)
@@ -43,7 +45,12 @@ def data_files(path):
 
 @pytest.mark.parametrize(
     "manager, tile",
-    [("StandardStMan", (1, 1, 1)), ("TiledColumnStMan", (4, 3, 5)), ("TiledShapeStMan", (4, 7, 9)), ("TiledShapeStMan", (1, 7, 9))],
+    [
+        ("StandardStMan", (1, 1, 1)),
+        ("TiledColumnStMan", (4, 3, 5)),
+        ("TiledShapeStMan", (4, 7, 9)),
+        ("TiledShapeStMan", (1, 7, 9)),
+    ],
 )
 def test_a_column_that_exists_keeps_what_is_not_selected(predict, tmp_path, seen, manager, tile):
     path = vf.write_ms(tmp_path / "input.ms", seen, manager=manager, tile=tile)
@@ -59,7 +66,9 @@ def test_a_new_column_for_windows_of_two_shapes_touches_no_file_of_another(predi
     predict(path, "--spws", 1)
     assert before.items() < data_files(path).items()
     for cell, observed in zip(read(path), read(path, "DATA"), strict=True):
-        np.testing.assert_allclose(cell, np.full(observed.shape, 2 if observed.shape == (3, 2) else 0), atol=1e-3)
+        np.testing.assert_allclose(
+            cell, np.full(observed.shape, 2 if observed.shape == (3, 2) else 0), atol=1e-3
+        )
 
 
 @pytest.mark.parametrize("manager", ["StandardStMan", "TiledShapeStMan"])

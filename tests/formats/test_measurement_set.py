@@ -198,8 +198,14 @@ def test_a_concatenation_of_sets(judge, path, tmp_path):
 
 
 def test_dysco(judge, path, seen):
-    settings = {"dataBitCount": 10, "weightBitCount": 12, "distribution": "TruncatedGaussian", "normalization": "AF",
-                "distributionTruncation": 2.5, "studentTNu": 0.0}  # fmt: skip
+    settings = {
+        "dataBitCount": 10,
+        "weightBitCount": 12,
+        "distribution": "TruncatedGaussian",
+        "normalization": "AF",
+        "distributionTruncation": 2.5,
+        "studentTNu": 0.0,
+    }
     with vf.edit(vf.write_ms(path, seen, spectrum=False)) as ms:
         columns = [
             tables.makearrcoldesc(name, 0, shape=seen.data.shape[1:], valuetype=kind, options=5)

@@ -185,8 +185,14 @@ def test_two_frequency_setups(judge, path, seen):
 
 def test_several_sources(judge, path, seen):
     seen.fields = 1 + np.arange(len(seen.times)) // 4 % 2
-    sources = {"ID. NO.": np.int32([3, 1, 2]), "SOURCE": [b"3C 48   ", b"unseen", b"M87"], "FREQOFF": [2e6, 0, 0],
-               "RAEPO": [24.4, 1, 187.7], "DECEPO": [33.2, 2, 12.4], "EPOCH": [1950.0, 2000, 2000]}  # fmt: skip
+    sources = {
+        "ID. NO.": np.int32([3, 1, 2]),
+        "SOURCE": [b"3C 48   ", b"unseen", b"M87"],
+        "FREQOFF": [2e6, 0, 0],
+        "RAEPO": [24.4, 1, 187.7],
+        "DECEPO": [33.2, 2, 12.4],
+        "EPOCH": [1950.0, 2000, 2000],
+    }
     parameters = [*vf.usual_parameters(seen), ["SOURCE", seen.fields + 1]]
     vf.write_uvfits(path, seen, parameters=parameters, extensions=[vf.binary_table("AIPS SU", sources)])
     judge.images(seen.rows(seen.fields == 1).samples(), path)

@@ -1,8 +1,8 @@
 /* Writes one column of a Measurement Set.
  *
- * A new column gets a storage manager, and so files, of its own; casacore replaces the table's description by a
- * rename; and tiles are written in place. So whenever the process dies, the table can be opened, and no other
- * column's bytes have been touched. */
+ * A new column gets a storage manager, and so files, of its own; casacore replaces the table's description by
+ * a rename; and tiles are written in place. So whenever the process dies, the table can be opened, and no
+ * other column's bytes have been touched. */
 #include <algorithm>
 #include <cerrno>
 #include <cinttypes>
@@ -54,7 +54,8 @@ casa::Table open_to_write(const char *path, casa::TSMOption::Option tiling = cas
     const std::string name = table_name(path);
     if (access(name.c_str(), W_OK) != 0 || access((name + "/table.dat").c_str(), W_OK) != 0)
         throw Failure{skf_fail(SKF_ERROR_OUTPUT, "cannot write %s: %s", path, strerror(errno))};
-    casa::Table table(name, casa::TableLock(lock_option(name, path)), casa::Table::Update, casa::TSMOption(tiling));
+    casa::Table table(name, casa::TableLock(lock_option(name, path)), casa::Table::Update,
+                      casa::TSMOption(tiling));
     /* table.info then counts as written, so casacore does not truncate it to write the same again. */
     table.tableInfo().flush("/dev/null");
     return table;
@@ -62,7 +63,8 @@ casa::Table open_to_write(const char *path, casa::TSMOption::Option tiling = cas
 
 /* What a column of visibilities must hold, in all rows, selected or not. */
 struct Layout {
-    std::vector<casa::IPosition> shapes; /* by DATA_DESC_ID; empty where the subtables give none, or no row has it */
+    std::vector<casa::IPosition>
+        shapes; /* by DATA_DESC_ID; empty where the subtables give none, or no row has it */
     uintmax_t bytes = 0;
 };
 
@@ -110,7 +112,10 @@ void check_room(const casa::Table &table, const Layout &layout, const char *path
 void add_column(casa::Table &table, const std::string &name, const Layout &layout)
 {
     const casa::IPosition &first = layout.shapes.at(casa::ScalarColumn<int>(table, "DATA_DESC_ID")(0));
-    const bool uniform = !first.empty() && std::all_of(layout.shapes.begin(), layout.shapes.end(), [&](const auto &shape) { return shape.empty() || shape.isEqual(first); });
+    const bool uniform =
+        !first.empty() && std::all_of(layout.shapes.begin(), layout.shapes.end(), [&](const auto &shape) {
+            return shape.empty() || shape.isEqual(first);
+        });
     casa::ArrayColumnDesc<casa::Complex> column(name, "Visibilities of a model", 2);
     mark(column.rwKeywordSet());
     const std::string manager = "Skyfold" + name;
@@ -127,7 +132,8 @@ void define_empty_cells(casa::Table &table, const std::string &name, const Layou
 {
     casa::ArrayColumn<casa::Complex> column(table, name);
     const casa::ScalarColumn<int> setups(table, "DATA_DESC_ID");
-    const bool tiled = table.isRootTable() && table.findDataManager(name, true)->dataManagerType() == "TiledShapeStMan";
+    const bool tiled =
+        table.isRootTable() && table.findDataManager(name, true)->dataManagerType() == "TiledShapeStMan";
     for (casa::rownr_t row = 0; !column.columnDesc().isFixedShape() && row < table.nrow(); row++) {
         const casa::IPosition &shape = layout.shapes.at(setups(row));
         if (shape.empty() || column.isDefined(row))
@@ -193,7 +199,8 @@ skf_status open_column(const skf_input *input, const char *name, skf_ms_column *
 
 /* Calls `direct` without the lock, and for the rows that it leaves, `indirect` with it. */
 template <typename Direct, typename Indirect>
-skf_status move_cells(const char *path, const skf_band &band, const int64_t *rows, int64_t count, float *cells, Direct direct, Indirect indirect)
+skf_status move_cells(const char *path, const skf_band &band, const int64_t *rows, int64_t count,
+                      float *cells, Direct direct, Indirect indirect)
 {
     const Window window{band.correlation_count, band.stored_channels, 0, band.stored_channels};
     const auto move_run = [&](int64_t first, int64_t length) {
@@ -211,9 +218,11 @@ skf_status move_cells(const char *path, const skf_band &band, const int64_t *row
     return caught(SKF_ERROR_OUTPUT, path, [&] { for_each_run(rows, count, move_run); });
 }
 
-skf_status get_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count, float *cells)
+skf_status get_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count,
+                     float *cells)
 {
-    return move_cells(column->path, *band, rows, count, cells,
+    return move_cells(
+        column->path, *band, rows, count, cells,
         [&](int64_t row, int64_t length, const Window &window, casa::Complex *part) {
             std::vector<casa::Complex> spare(length * window.channels * window.correlations);
             return column->tiles.read(row, length, window, part, spare.data());
@@ -221,9 +230,11 @@ skf_status get_cells(skf_ms_column *column, const skf_band *band, const int64_t 
         [&](const auto &range, auto &part) { column->cells.getColumnRange(range, part); });
 }
 
-skf_status put_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count, float *cells)
+skf_status put_cells(skf_ms_column *column, const skf_band *band, const int64_t *rows, int64_t count,
+                     float *cells)
 {
-    return move_cells(column->path, *band, rows, count, cells,
+    return move_cells(
+        column->path, *band, rows, count, cells,
         [&](auto... arguments) { return column->tiles.write(arguments...); },
         [&](const auto &range, auto &part) { column->cells.putColumnRange(range, part); });
 }

@@ -180,8 +180,10 @@ skf_status current_failure(skf_code code, const char *path) noexcept
         for (const char *clue : {"Shared library ", "Data Manager class "})
             if (const char *found = strstr(what, clue))
                 status = skf_fail(SKF_ERROR_UNAVAILABLE,
-                                  "cannot %s %s: its storage manager %.*s is not installed; casacore looks for it in CASACORE_LDPATH",
-                                  verb, path, static_cast<int>(strcspn(found + strlen(clue), " \n")), found + strlen(clue));
+                                  "cannot %s %s: its storage manager %.*s is not installed; casacore looks "
+                                  "for it in CASACORE_LDPATH",
+                                  verb, path, static_cast<int>(strcspn(found + strlen(clue), " \n")),
+                                  found + strlen(clue));
         std::replace(status.message, status.message + strlen(status.message), '\n', ' ');
         return status;
     } catch (...) {

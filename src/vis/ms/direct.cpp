@@ -66,7 +66,8 @@ bool is_plain(const casa::Table &table)
 
 } // namespace
 
-Tiles::Tiles(const casa::Table &table, const std::string &column, const char *path) : path_(path), writable_(table.isWritable())
+Tiles::Tiles(const casa::Table &table, const std::string &column, const char *path)
+    : path_(path), writable_(table.isWritable())
 {
     if (!is_plain(table) || !table.tableDesc().isColumn(column) || table.nrow() == 0)
         return;
@@ -103,7 +104,8 @@ const Tiles::Cube &Tiles::cube_of(const casa::TSMCube &stored)
     cube.tile_bytes = stored.bucketSize();
     cube.start = CubeOnDisk::offset(stored);
     if (cube.tile_channels <= cube.channels && cube.tile_bytes == (tile.product() * bits_ + 7) / 8)
-        cube.descriptor = open(CubeOnDisk::file(stored)->bucketFile()->name().c_str(), (writable_ ? O_RDWR : O_RDONLY) | O_CLOEXEC);
+        cube.descriptor = open(CubeOnDisk::file(stored)->bucketFile()->name().c_str(),
+                               (writable_ ? O_RDWR : O_RDONLY) | O_CLOEXEC);
     return cube;
 }
 
@@ -155,7 +157,8 @@ Tiles::Place Tiles::locate_in_tile(int64_t row, int64_t count, const Window &win
         return {};
     Place place = locate(row, count);
     const Cube &cube = *place.cube;
-    if (cube.descriptor < 0 || cube.correlations != window.correlations || cube.channels != window.stored_channels)
+    if (cube.descriptor < 0 || cube.correlations != window.correlations ||
+        cube.channels != window.stored_channels)
         return {};
     place.count = std::min(place.count, cube.tile_rows - place.row % cube.tile_rows);
     return place;
@@ -213,14 +216,16 @@ int64_t Tiles::write(int64_t row, int64_t count, const Window &window, const voi
     if (place.count == 0)
         return 0;
     const Cube &cube = *place.cube;
-    const int64_t channel_bytes = cube.correlations * bits_ / 8, row_bytes = cube.tile_channels * channel_bytes;
+    const int64_t channel_bytes = cube.correlations * bits_ / 8,
+                  row_bytes = cube.tile_channels * channel_bytes;
     const char *from = static_cast<const char *>(cells);
     std::vector<char> part(cube.tile_channels < cube.channels ? place.count * row_bytes : 0);
     for (int64_t tile = 0, first = 0; first < cube.channels; tile++, first += cube.tile_channels) {
         for (int64_t i = 0; !part.empty() && i < place.count; i++)
             memcpy(&part[i * row_bytes], from + (i * cube.channels + first) * channel_bytes,
                    std::min(cube.tile_channels, cube.channels - first) * channel_bytes);
-        write_bytes(cube, first_bit(place, tile) / 8, place.count * row_bytes, part.empty() ? from : part.data());
+        write_bytes(cube, first_bit(place, tile) / 8, place.count * row_bytes,
+                    part.empty() ? from : part.data());
     }
     return place.count;
 }

@@ -1,10 +1,10 @@
 /* Moves the tiles of a tiled column straight from and to their file.
  *
  * casacore copies a tile twice on its way to the caller, and on one thread only. But a tile on disk is just a
- * little array, and casacore can say where it lies. So only that question is asked under the lock, and the bytes
- * come by pread() on the thread that wants them. Writing in this way also spares the column's header, which
- * casacore would truncate and write again, and without which the whole table cannot be opened.
- * Whatever is stored in another way is left to casacore. */
+ * little array, and casacore can say where it lies. So only that question is asked under the lock, and the
+ * bytes come by pread() on the thread that wants them. Writing in this way also spares the column's header,
+ * which casacore would truncate and write again, and without which the whole table cannot be opened. Whatever
+ * is stored in another way is left to casacore. */
 #ifndef SKF_VIS_MS_DIRECT_HPP
 #define SKF_VIS_MS_DIRECT_HPP
 
