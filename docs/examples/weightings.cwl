@@ -13,8 +13,8 @@ inputs:
     doc: One for each weighting
     type: string[]
     default: [natural, uniform, robust]
-  size: int?
-  ranks: int?
+  size: {type: int, default: 512}
+  ranks: {type: int, default: 0}
 
 steps:
   simulate:
@@ -32,7 +32,13 @@ steps:
     run: image.cwl
     scatter: [weight, name]
     scatterMethod: dotproduct
-    in: {observation: simulate/observation, weight: weights, name: names, size: size, ranks: ranks}
+    in:
+      observation: simulate/observation
+      weight: weights
+      name: names
+      size: size
+      scale: {default: 2asec}
+      ranks: ranks
     out: [dirty, preview, report]
 
 outputs:
