@@ -57,14 +57,17 @@ static const char *format_bytes(int64_t bytes, char text[32])
     return text;
 }
 
-skf_status skf_budget_require(const skf_budget *budget, int64_t bytes, const char *job)
+skf_status skf_budget_require(const skf_budget *budget, int64_t bytes, const char *what,
+                              const skf_plan_options *plan)
 {
     char needed[32], bound[32];
     skf_status status = skf_ok();
     if (bytes > skf_budget_room(budget))
-        status = skf_fail(SKF_ERROR_MEMORY, "%s needs at least %s of memory on a node, but %s %s", job,
-                          format_bytes(budget->reserved + bytes, needed),
-                          budget->is_given ? "the limit given is" : "what is free is only",
-                          format_bytes(budget->bound, bound));
+        status =
+            skf_fail(SKF_ERROR_MEMORY,
+                     "%s of %" PRId64 " x %" PRId64 " pixels needs about %s of memory on a node, but %s %s",
+                     what, plan->pixels_x, plan->pixels_y, format_bytes(budget->reserved + bytes, needed),
+                     budget->is_given ? "the limit given is" : "what is free is only",
+                     format_bytes(budget->bound, bound));
     return skf_team_agree(budget->team, status);
 }

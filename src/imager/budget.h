@@ -2,7 +2,7 @@
 #ifndef SKF_IMAGER_BUDGET_H
 #define SKF_IMAGER_BUDGET_H
 
-#include <skyfold/reduce.h>
+#include <skyfold/plan.h>
 
 /* Bytes, equal on the ranks of a node. */
 typedef struct skf_budget {
@@ -22,8 +22,10 @@ static inline int64_t skf_budget_room(const skf_budget *budget)
     return budget->bound - budget->reserved;
 }
 
-/* Collective. Fails, saying what `job` needs, unless every node has room for its `bytes`. */
-skf_status skf_budget_require(const skf_budget *budget, int64_t bytes, const char *job);
+/* Collective. Fails, saying that `what` is too large at the size of `plan`, unless every node has room for
+ * its `bytes`. */
+skf_status skf_budget_require(const skf_budget *budget, int64_t bytes, const char *what,
+                              const skf_plan_options *plan);
 
 /* Collective. Replaces *value with its sum over the ranks of this node. */
 skf_status skf_sum_in_node(skf_team *team, int64_t *value);

@@ -2,7 +2,6 @@
  *
  * A plan does the steps from sorting to the screens. They run for each output interval, output channel and
  * polarisation, and for each load if the samples do not fit in memory at once. */
-#include <inttypes.h>
 #include <math.h>
 
 #include "base/observer.h"
@@ -21,6 +20,7 @@ typedef struct imaging {
     skf_density *density; /* NULL for natural weights */
     const skf_weight_kernels *kernels;
     skf_weight_rule rule;
+    bool may_hope, has_hoped; /* see skf_store_hope_for_all() */
 } imaging;
 
 static skf_status open_model(imaging *self)
@@ -39,27 +39,51 @@ static skf_status open_model(imaging *self)
     return skf_budget_reserve(&imager->budget, skf_model_bytes(&self->model));
 }
 
-/* Shares out the memory. What is left at the end goes to the samples and the plans. */
+static int64_t part_count(const skf_imager *imager)
+{
+    return (int64_t)imager->intervals.count * imager->channels.count;
+}
+
+/* Gives the memory that counting weights may take, which leaves enough for the samples and the plans. */
+static skf_status find_room(imaging *self, int64_t density_bytes, int64_t *room)
+{
+    const skf_imager *imager = &self->imager;
+    if (self->may_hope)
+        SKF_TRY(skf_store_hope_for_all(&self->store, density_bytes, part_count(imager) == 1, room));
+    self->has_hoped = self->may_hope && *room >= 0;
+    if (self->has_hoped)
+        return skf_ok();
+    int64_t least;
+    SKF_TRY(skf_store_least_memory(&self->store, &least));
+    *room = skf_budget_room(&imager->budget) - least;
+    return skf_budget_require(&imager->budget, least + density_bytes, "an image", &self->plan);
+}
+
 static skf_status allocate(imaging *self)
 {
     skf_imager *imager = &self->imager;
     const skf_plan_options *plan = &self->plan;
     const bool counts = imager->options.weighting != SKF_WEIGHT_NATURAL;
-    int64_t least;
-    char job[96];
-    snprintf(job, sizeof job, "an image of %" PRId64 " x %" PRId64 " pixels", plan->pixels_x, plan->pixels_y);
+    int64_t room = 0;
     SKF_TRY(skf_budget_reserve(&imager->budget, skf_products_bytes(imager, plan)));
-    SKF_TRY(skf_store_least_memory(&self->store, &least));
-    const int64_t density =
-        counts ? skf_density_least_bytes(imager->team, imager->pool, plan->pixels_x, plan->pixels_y) : 0;
-    SKF_TRY(skf_budget_require(&imager->budget, least + density, job));
+    SKF_TRY(find_room(
+        self,
+        counts ? skf_density_least_bytes(imager->team, imager->pool, plan->pixels_x, plan->pixels_y) : 0,
+        &room));
     SKF_TRY(skf_team_agree(imager->team, skf_products_open(imager, plan, &self->products)));
     if (!counts)
         return skf_ok();
     SKF_TRY(skf_density_create(imager->team, imager->pool, plan->pixels_x, plan->pixels_y, plan->scale_x,
-                               skf_budget_room(&imager->budget) - least, &self->density));
+                               room, &self->density));
     imager->budget.reserved += skf_density_bytes(self->density);
     return skf_ok();
+}
+
+static void release_density(imaging *self)
+{
+    self->imager.budget.reserved -= self->density ? skf_density_bytes(self->density) : 0;
+    skf_density_destroy(self->density);
+    self->density = NULL;
 }
 
 /* Finds all that can be wrong before any long work starts. */
@@ -204,13 +228,10 @@ static skf_status image_part(imaging *self, skf_part part)
         double sums[SKF_MAX_POLS] = {0};
         SKF_TRY(skf_store_fetch(store, (start + i) % store->loads));
         SKF_TRY(weigh_load(self, part, sums));
-        if (is_last && i == store->loads - 1) { /* before the last plan, to lower the peak of memory */
-            skf_density_destroy(self->density);
-            self->density = NULL;
-        }
+        if (is_last && i == store->loads - 1)
+            release_density(self);
         for (int pol = 0; pol < pols; pol++) {
-            skf_imager_advance(
-                imager, 1 / ((double)store->loads * pols * imager->intervals.count * imager->channels.count));
+            skf_imager_advance(imager, 1 / (double)(store->loads * pols * part_count(imager)));
             if (sums[pol] > 0)
                 SKF_TRY(image_load(self, part, pol, sums[pol]));
         }
@@ -221,8 +242,7 @@ static skf_status image_part(imaging *self, skf_part part)
 static skf_status write_part(imaging *self, skf_part part)
 {
     const skf_imager *imager = &self->imager;
-    if (imager->intervals.count * (int64_t)imager->channels.count * imager->options.pol_count == 1 &&
-        self->products.part.weight_sums[0] == 0)
+    if (part_count(imager) * imager->options.pol_count == 1 && self->products.part.weight_sums[0] == 0)
         return skf_fail(SKF_ERROR_INPUT, "nothing to image: the taper leaves no sample any weight");
     skf_enter(&imager->options.observer, "write");
     const skf_status status = skf_products_write(&self->products, part);
@@ -246,18 +266,26 @@ static skf_status image(imaging *self)
     return skf_account_for_samples(&self->store);
 }
 
+static skf_status attempt(imaging *self, skf_team *team, const skf_image_options *options,
+                          skf_image_result *result)
+{
+    skf_status status = skf_imager_open(team, options, "image", &self->imager);
+    if (status.code == SKF_OK)
+        status = prepare(self);
+    if (status.code == SKF_OK)
+        status = image(self);
+    release_density(self);
+    skf_products_close(&self->products);
+    skf_model_close(&self->model);
+    skf_load_close(&self->store.load);
+    skf_imager_close(&self->imager, result);
+    return status;
+}
+
 skf_status skf_image_files(skf_team *team, const skf_image_options *options, skf_image_result *result)
 {
-    imaging self = {0};
-    skf_status status = skf_imager_open(team, options, "image", &self.imager);
-    if (status.code == SKF_OK)
-        status = prepare(&self);
-    if (status.code == SKF_OK)
-        status = image(&self);
-    skf_density_destroy(self.density);
-    skf_products_close(&self.products);
-    skf_model_close(&self.model);
-    skf_load_close(&self.store.load);
-    skf_imager_close(&self.imager, result);
-    return status;
+    imaging first = {.may_hope = true}, second = {.may_hope = false};
+    const skf_status status = attempt(&first, team, options, result);
+    return status.code == SKF_ERROR_MEMORY && first.has_hoped ? attempt(&second, team, options, result)
+                                                              : status;
 }

@@ -25,7 +25,7 @@ void skf_image_options_init(skf_image_options *options)
 
 void skf_image_result_init(skf_image_result *result)
 {
-    *result = (skf_image_result){.size = sizeof *result};
+    *result = (skf_image_result){.size = sizeof *result, .simd = "none"};
 }
 
 static skf_status check_weighting(const skf_image_options *options)

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-/* What a reader holds for each thread: a block of every correlation, and casacore's caches. */
-static const int64_t reader_bytes = 16 << 20;
+/* What a reader holds for each thread: a block's rows, some of its correlations, and casacore's caches. */
+static const int64_t reader_bytes = 8 << 20;
 
 static const skf_extent *extent_of(const skf_load *load, int64_t extent)
 {

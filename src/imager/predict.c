@@ -1,5 +1,4 @@
 /* model -> w screens, FFT -> sectors from their owner -> unstack -> each rank's rows of the column */
-#include <inttypes.h>
 #include <math.h>
 
 #include "base/observer.h"
@@ -50,12 +49,9 @@ static skf_status prepare(prediction *self)
     self->store.plans[0] = &self->model.plan;
 
     int64_t least;
-    char job[96];
-    snprintf(job, sizeof job, "a model of %" PRId64 " x %" PRId64 " pixels", self->model.plan.pixels_x,
-             self->model.plan.pixels_y);
     SKF_TRY(skf_budget_reserve(&imager->budget, skf_model_bytes(&self->model)));
     SKF_TRY(skf_store_least_memory(&self->store, &least));
-    SKF_TRY(skf_budget_require(&imager->budget, least, job));
+    SKF_TRY(skf_budget_require(&imager->budget, least, "a model", &self->model.plan));
     SKF_TRY(skf_model_check(&self->model));
     return skf_store_cover_all(&self->store);
 }

@@ -2,17 +2,27 @@
 
 #include "base/numbers.h"
 
-/* The memory of a node all of whose ranks hold a load of this size, and plan for it. */
-static int64_t node_bytes(const skf_store *store, skf_load_size size)
+/* What plans need on a node all of whose ranks hold a load of this size, if images were `shrink` times
+ * smaller a side. */
+static int64_t plan_bytes(const skf_store *store, skf_load_size size, int shrink)
 {
     const skf_imager *imager = store->load.imager;
     const int64_t ranks = imager->layout->node_ranks;
-    int64_t plan = 0;
-    for (int i = 0; i < SKF_STORE_PLANS; i++)
-        if (store->plans[i])
-            plan = skf_max(plan, skf_plan_least_memory(imager->team, store->plans[i], ranks * size.rows,
-                                                       ranks * size.samples));
-    return ranks * size.bytes + plan;
+    int64_t bytes = 0;
+    for (int i = 0; i < SKF_STORE_PLANS && store->plans[i]; i++) {
+        skf_plan_options plan = *store->plans[i];
+        plan.pixels_x = skf_divide_up(plan.pixels_x, shrink);
+        plan.pixels_y = skf_divide_up(plan.pixels_y, shrink);
+        bytes = skf_max(bytes,
+                        skf_plan_least_memory(imager->team, &plan, ranks * size.rows, ranks * size.samples));
+    }
+    return bytes;
+}
+
+/* The same at full size, with the loads themselves. */
+static int64_t node_bytes(const skf_store *store, skf_load_size size)
+{
+    return store->load.imager->layout->node_ranks * size.bytes + plan_bytes(store, size, 1);
 }
 
 static skf_load_size measure(const skf_store *store, const skf_scope *scope)
@@ -84,6 +94,24 @@ static skf_status start_batch(skf_store *store, const skf_scope *batch)
         for (int64_t end = end_of_load(store, batch->first_extent); end < batch->end_extent; store->loads++)
             end = end_of_load(store, end);
     return skf_allreduce(store->load.imager->team, &store->loads, &store->loads, 1, SKF_INT64, SKF_MAX);
+}
+
+skf_status skf_store_hope_for_all(skf_store *store, int64_t bytes, bool is_early, int64_t *room)
+{
+    const skf_imager *imager = store->load.imager;
+    const skf_scope everything = skf_load_everything(&store->load);
+    const skf_load_size size = measure(store, &everything);
+    const int64_t left = skf_budget_room(&imager->budget) - imager->layout->node_ranks * size.bytes;
+    const int64_t plans = plan_bytes(store, size, 2), spare = is_early ? left : left - plans;
+    int fits_everywhere = plans <= left && bytes <= spare;
+    SKF_TRY(skf_allreduce(imager->team, &fits_everywhere, &fits_everywhere, 1, SKF_INT32, SKF_MIN));
+    *room = fits_everywhere ? spare : -1;
+    if (fits_everywhere) {
+        store->batch = everything;
+        store->held = -1;
+        store->loads = 1;
+    }
+    return skf_ok();
 }
 
 skf_status skf_store_cover(skf_store *store, skf_part part)

@@ -27,6 +27,12 @@ typedef struct skf_store {
 /* The least memory on this node that any load and its plans can do with. */
 skf_status skf_store_least_memory(const skf_store *store, int64_t *bytes);
 
+/* A plan's least memory allows for a grid with every cell filled, and real ones are mostly empty. If the
+ * whole input fits beside plans that need a quarter of that, this makes it the batch, and gives the room that
+ * is then left for something else; or else -1. That thing needs `bytes`, and is gone before any plan if
+ * `is_early`. A plan may then fail for want of memory. */
+skf_status skf_store_hope_for_all(skf_store *store, int64_t bytes, bool is_early, int64_t *room);
+
 /* Makes the batch one that has `part`, unless it is already. Reads nothing. */
 skf_status skf_store_cover(skf_store *store, skf_part part);
 

@@ -75,7 +75,7 @@ def test_help_has_every_option_and_examples(skyfold):
 @pytest.mark.parametrize(
     "options,cause",
     [
-        ("--size 200000 --scale 1asec", "200000 x 200000 pixels needs at least"),
+        ("--size 200000 --scale 1asec", "200000 x 200000 pixels needs about"),
         ("--memory 10M", "the limit given is 10 MiB"),
         ("--scale 10deg --min-uv 50", "beyond the grid; a scale of"),
         ("--scale 6amin --min-uv 1e9", "outside the uv limits"),

@@ -137,19 +137,26 @@ def long_ms(tmp_path_factory):
 def least_memory(skyfold, *arguments, **options):
     """In MiB, by the word of a run that is given too little."""
     return int(
-        complaint(skyfold(*arguments, "--memory", "1M", status=1, **options)).split("at least ")[1].split()[0]
+        complaint(skyfold(*arguments, "--memory", "1M", status=1, **options))
+        .split("needs about ")[1]
+        .split()[0]
     )
 
 
+def assert_within(found, mebibytes, build):
+    if b"__asan_init" not in (build / "skyfold").read_bytes():  # which holds on to freed memory
+        assert found["bytes"]["peak_resident"] * found["ranks"] < mebibytes << 20
+
+
 @pytest.mark.parametrize(
-    "ranks,options,room",
+    "ranks,options",
     [
-        (None, ["--pol", "I,Q", "--weight", "briggs:0"], 20),
-        (2, ["--pol", "I,Q", "--channels-out", 2, "--mf-weighting"], 20),
-        (None, ["--channels-out", 8, "--intervals-out", 2], 20),
+        (None, ["--pol", "I,Q", "--weight", "briggs:0"]),
+        (2, ["--pol", "I,Q", "--channels-out", 2, "--mf-weighting"]),
+        (None, ["--channels-out", 8, "--intervals-out", 2]),
     ],
 )
-def test_an_observation_larger_than_memory(skyfold, build, long_ms, tmp_path, ranks, options, room):
+def test_an_observation_larger_than_memory(skyfold, build, long_ms, tmp_path, ranks, options):
     arguments = [
         "image",
         long_ms,
@@ -165,13 +172,33 @@ def test_an_observation_larger_than_memory(skyfold, build, long_ms, tmp_path, ra
     ]
     (tmp_path / "whole").mkdir()
     skyfold(*arguments, cwd=tmp_path / "whole")
-    bound = least_memory(skyfold, *arguments, ranks=ranks, cwd=tmp_path) + room
+    bound = least_memory(skyfold, *arguments, ranks=ranks, cwd=tmp_path) + 20
     skyfold(*arguments, "--memory", f"{bound}M", "--report", "r.json", ranks=ranks, cwd=tmp_path)
     assert_same_images(tmp_path, tmp_path / "whole", 2e-6)
     found = report(tmp_path / "r.json")
     assert found["passes"] > 1 and found["visibilities"]["read"] % 2_100_000 == 0
-    if b"__asan_init" not in (build / "skyfold").read_bytes():  # which holds on to freed memory
-        assert found["bytes"]["peak_resident"] * (ranks or 1) < bound << 20
+    assert_within(found, bound, build)
+
+
+def test_a_full_grid_is_imaged_within_the_bound_or_refused_with_one_that_works(skyfold, build, tmp_path):
+    """Below the bound that is sure to work, the imager may count on a sparse grid, which this one is not."""
+    seen = observe(20, 30, [150e6], "XX")
+    seen.uvw[:] = np.random.default_rng(0).uniform(-570, 570, seen.uvw.shape) * [1, 1, 0]
+    arguments = [
+        "image",
+        write_ms(tmp_path / "a.ms", seen),
+        *geometry((1536, 1536)),
+        "--psf",
+        "--epsilon",
+        0.01,
+    ]
+    sure = least_memory(skyfold, *arguments, cwd=tmp_path) + 2
+    for bound in range(sure, sure - 90, -20):
+        result = skyfold(*arguments, "--memory", f"{bound}M", "--report", "r.json", cwd=tmp_path, status=None)
+        if result.returncode == 0 or bound == sure:
+            assert_within(report(tmp_path / "r.json"), bound, build)
+        else:
+            assert "needs about" in complaint(result)
 
 
 def test_a_killed_predict_leaves_its_column_marked_and_can_be_run_again(skyfold, build, long_ms, tmp_path):
