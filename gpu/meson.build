@@ -1,7 +1,7 @@
 # The device layer and the kernels, handed on as gpu_dep. Only the vendors' headers are needed to build.
 
 # Each is kernels/NAME.cl, and becomes skf_gpu_program_NAME.
-gpu_programs = ['grid', 'sum']
+gpu_programs = ['grid', 'sum', 'cut', 'lucky']
 
 gpu_include = include_directories('..')
 gpu_sources = files('choice.c', 'library.c', 'objects.c', 'open.c', 'streams.c',

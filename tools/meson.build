@@ -8,6 +8,7 @@ command_sources += files('image.c', 'imaging.c', 'predict.c')
 command_sources += files('info.c', 'simulate_radio.c')
 
 # Solar imaging
+command_sources += files('bench_scatter.c', 'simulate_solar.c', 'solar.c')
 
 # The reduce library
 command_sources += files('bench_reduce.c', 'bench_reduce_report.c', 'bench_reduce_timing.c', 'bench_reduce_variants.c')

@@ -47,6 +47,14 @@ static void add_card(fitsfile *file, const skf_card *card, int *error)
         fits_write_key_dbl(file, card->key, card->number, -17, card->comment, error);
 }
 
+static bool inherits_origin(const skf_header *header)
+{
+    for (const char *card = header->inherited; card && *card; card += CARD)
+        if (strncmp(card, "ORIGIN  =", 9) == 0)
+            return true;
+    return false;
+}
+
 /* Gives the cards that follow the mandatory ones, up to END. They are made in a file without pixels. */
 static skf_status format_cards(const skf_header *header, const char *path, char **cards)
 {
@@ -58,7 +66,8 @@ static skf_status format_cards(const skf_header *header, const char *path, char 
     fits_create_img(file, BYTE_IMG, 0, NULL, &error);
     for (int i = 0; i < header->count; i++)
         add_card(file, &header->cards[i], &error);
-    add_card(file, &SKF_TEXT_CARD("ORIGIN", "Skyfold " SKF_VERSION, NULL), &error);
+    if (!inherits_origin(header))
+        add_card(file, &SKF_TEXT_CARD("ORIGIN", "Skyfold " SKF_VERSION, NULL), &error);
     for (const char *rest = header->history; rest && *rest;) {
         char line[CARD];
         rest += copy_printable(rest, HISTORY_WIDTH, false, line);
@@ -90,7 +99,8 @@ static skf_status write_mandatory(skf_output *output, const char *key, const cha
     return skf_output_append(output, card, CARD);
 }
 
-static skf_status write_header(skf_output *output, const skf_raster *raster, const char *cards)
+static skf_status write_header(skf_output *output, const skf_raster *raster, const char *inherited,
+                               const char *cards)
 {
     char key[24], value[24];
     SKF_TRY(write_mandatory(output, "SIMPLE", "T"));
@@ -102,8 +112,9 @@ static skf_status write_header(skf_output *output, const skf_raster *raster, con
         snprintf(value, sizeof value, "%" PRId64, raster->shape[axis]);
         SKF_TRY(write_mandatory(output, key, value));
     }
+    SKF_TRY(skf_output_append(output, inherited, strlen(inherited)));
     SKF_TRY(skf_output_append(output, cards, strlen(cards)));
-    return pad_record(output, (3 + raster->axes) * CARD + (int64_t)strlen(cards), ' ');
+    return pad_record(output, (3 + raster->axes) * CARD + (int64_t)(strlen(inherited) + strlen(cards)), ' ');
 }
 
 static void to_big_endian(const char *restrict from, char *restrict to, int64_t bytes, bool is_double)
@@ -145,7 +156,7 @@ skf_status skf_fits_write_header(skf_output *output, const skf_raster *raster, c
     char *cards = NULL;
     skf_status status = format_cards(header, output->path, &cards);
     if (status.code == SKF_OK)
-        status = write_header(output, raster, cards);
+        status = write_header(output, raster, header->inherited ? header->inherited : "", cards);
     free(cards);
     return status;
 }

@@ -35,10 +35,11 @@ typedef struct skf_card {
 typedef struct skf_header {
     const skf_card *cards;
     int count;
-    const char *history; /* any length; may be NULL */
+    const char *history;   /* any length; may be NULL */
+    const char *inherited; /* whole cards of an input, end to end, to go first; may be NULL */
 } skf_header;
 
-/* Writes a FITS file, whole or not at all. ORIGIN is added to the header. */
+/* Writes a FITS file, whole or not at all. ORIGIN is added to the header, unless it is inherited. */
 skf_status skf_fits_write(const char *path, const skf_raster *raster, const skf_header *header);
 
 /* Its two halves. Threads may write the pixels of different files at once. */

@@ -121,5 +121,5 @@ skf_status skf_write_image_header(skf_output *output, const skf_raster *raster, 
         SKF_REAL_CARD("SKFEPS", imager->options.epsilon, "bound on the relative L2 error"),
     };
     return skf_fits_write_header(output, raster,
-                                 &(skf_header){cards, SKF_COUNT_OF(cards), imager->options.history});
+                                 &(skf_header){cards, SKF_COUNT_OF(cards), imager->options.history, NULL});
 }

@@ -1,0 +1,41 @@
+/* A FITS header as a list of cards, all of which meet the standard, whatever they were made from. */
+#ifndef SKF_SOLAR_CARDS_H
+#define SKF_SOLAR_CARDS_H
+
+#include <skyfold/status.h>
+
+enum {
+    SKF_CARD_WIDTH = 80,
+    SKF_KEY_WIDTH = 8,
+};
+
+typedef char skf_card_text[SKF_CARD_WIDTH + 1];
+
+/* Starts zeroed. */
+typedef struct skf_cards {
+    char *text; /* the cards end to end, then a NUL; NULL while there is none */
+    int count, room;
+    bool failed; /* memory ran out, and a card was lost */
+} skf_cards;
+
+void skf_cards_free(skf_cards *cards);
+
+/* Adds the first 80 bytes of `card`, or those up to a NUL. A value that breaks the standard becomes a string,
+ * and a card that is beyond repair a comment. */
+void skf_cards_add(skf_cards *cards, const char *card);
+void skf_cards_add_string(skf_cards *cards, const char *key, const char *text);
+
+/* Removes the cards, with their continuations, for whose key `unwanted` holds. */
+void skf_cards_drop(skf_cards *cards, bool (*unwanted)(const char *key, const void *context),
+                    const void *context);
+
+/* The value of the last card with this key, without quotes, and its comment. False if there is none. */
+bool skf_cards_find(const skf_cards *cards, const char *key, skf_card_text value, skf_card_text comment);
+
+/* The same as a number; NaN if there is none. */
+double skf_cards_number(const skf_cards *cards, const char *key);
+
+/* Changes the value of a card that is there. */
+void skf_cards_set_number(skf_cards *cards, const char *key, double number);
+
+#endif

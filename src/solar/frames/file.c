@@ -1,0 +1,68 @@
+#include "solar/frames/file.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include <skyfold/solar.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+static const skf_frame_format *const formats[] = {&skf_fits_frames, &skf_ser_frames};
+
+static skf_status read_magic(const char *path, char *magic)
+{
+    struct stat facts;
+    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
+        return skf_fail(SKF_ERROR_INPUT, "%s is %s; name FITS or SER files", path,
+                        S_ISDIR(facts.st_mode) ? "a folder" : "not a plain file");
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return skf_fail(SKF_ERROR_INPUT, "cannot open %s: %s", path, strerror(errno));
+    const size_t length = fread(magic, 1, SKF_MAGIC_BYTES, stream);
+    fclose(stream);
+    return length > 0 ? skf_ok() : skf_fail(SKF_ERROR_INPUT, "%s is empty", path);
+}
+
+static skf_status check_limits(const char *path, const skf_frame_file *file)
+{
+    const int most = SKF_SCATTER_MAX_SIDE / 2;
+    if (skf_min(file->width, file->height) < SKF_SOLAR_MIN_TILE || skf_max(file->width, file->height) > most)
+        return skf_fail(SKF_ERROR_INPUT,
+                        "%s has frames of %" PRId64 " x %" PRId64 " pixels; a side must be from %d to %d",
+                        path, file->width, file->height, SKF_SOLAR_MIN_TILE, most);
+    return skf_ok();
+}
+
+skf_status skf_frame_file_describe(const char *path, skf_frame_file *file, skf_cards *cards)
+{
+    char magic[SKF_MAGIC_BYTES] = {0};
+    SKF_TRY(read_magic(path, magic));
+    for (int format = 0; format < SKF_COUNT_OF(formats); format++)
+        if (formats[format]->claims(magic)) {
+            *file = (skf_frame_file){.format = format};
+            SKF_TRY(formats[format]->describe(path, file, cards));
+            return cards->failed ? skf_no_memory("a header") : check_limits(path, file);
+        }
+    return skf_fail(SKF_ERROR_INPUT, "%s is neither a FITS nor a SER file", path);
+}
+
+skf_status skf_frame_file_read(skf_frame_cursor *cursor, const char *path, const skf_frame_file *file,
+                               int64_t frame, int64_t first_row, int64_t rows, float *pixels)
+{
+    if (cursor->file != file) {
+        skf_frame_cursor_close(cursor);
+        SKF_TRY(formats[file->format]->open(path, file, &cursor->handle));
+        cursor->file = file;
+    }
+    return formats[file->format]->read(cursor->handle, path, file, frame, first_row, rows, pixels);
+}
+
+void skf_frame_cursor_close(skf_frame_cursor *cursor)
+{
+    if (cursor->file)
+        formats[cursor->file->format]->close(cursor->handle);
+    cursor->file = NULL;
+}

@@ -1,0 +1,157 @@
+/* Frames in the first image of a FITS file. Every axis beyond the second counts frames. */
+#include <fitsio.h>
+#include <math.h>
+#include <pthread.h>
+#include <string.h>
+
+#include <skyfold/scatter.h>
+
+#include "solar/frames/file.h"
+
+enum {
+    MOST_AXES = 9
+};
+
+/* CFITSIO can be built without locks of its own. */
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void enter_library(void)
+{
+    if (!fits_is_reentrant())
+        pthread_mutex_lock(&library_lock);
+}
+
+static skf_status leave_library(int error, const char *path)
+{
+    char reason[FLEN_STATUS];
+    fits_get_errstatus(error, reason);
+    if (!fits_is_reentrant())
+        pthread_mutex_unlock(&library_lock);
+    if (error == END_OF_FILE || error == READ_ERROR || error == NO_END)
+        return skf_fail(SKF_ERROR_INPUT, "%s is truncated: it ends before its header says that it should",
+                        path);
+    return error ? skf_fail(SKF_ERROR_INPUT, "cannot read %s as FITS: %s", path, reason) : skf_ok();
+}
+
+static bool claims(const char *magic)
+{
+    return memcmp(magic, "SIMPLE  ", 8) == 0 || memcmp(magic, "\x1f\x8b", 2) == 0; /* or gzip */
+}
+
+static skf_status open_file(const char *path, const skf_frame_file *file, void **handle)
+{
+    fitsfile *fits = NULL;
+    int error = 0, ignored = 0;
+    enter_library();
+    fits_open_diskfile(&fits, path, READONLY, &error);
+    if (fits && fits_movabs_hdu(fits, file->extension, NULL, &error))
+        fits_close_file(fits, &ignored);
+    *handle = error ? NULL : fits;
+    return leave_library(error, path);
+}
+
+static void close_file(void *handle)
+{
+    int ignored = 0;
+    enter_library();
+    fits_close_file(handle, &ignored);
+    leave_library(0, "");
+}
+
+static skf_status read_rows(void *handle, const char *path, const skf_frame_file *file, int64_t frame,
+                            int64_t first_row, int64_t rows, float *pixels)
+{
+    float blank = NAN;
+    int error = 0, any_blank;
+    enter_library();
+    fits_read_img(handle, TFLOAT, (frame * file->height + first_row) * file->width + 1, rows * file->width,
+                  &blank, pixels, &any_blank, &error);
+    return leave_library(error, path);
+}
+
+/* Sets the shape if the current unit is an image with pixels. Too many frames count as one beyond the limit.
+ */
+static bool measure_image(fitsfile *fits, skf_frame_file *file)
+{
+    LONGLONG shape[MOST_AXES];
+    int error = 0, type, bits, axes;
+    if (fits_get_hdu_type(fits, &type, &error) || type != IMAGE_HDU ||
+        fits_get_img_paramll(fits, MOST_AXES, &bits, &axes, shape, &error) || axes < 2 || axes > MOST_AXES)
+        return false;
+    double frames = 1;
+    for (int axis = 2; axis < axes; axis++)
+        frames *= (double)shape[axis];
+    file->width = shape[0];
+    file->height = shape[1];
+    file->frames = (int64_t)fmin(frames, SKF_SCATTER_MAX_FRAMES + 1);
+    return file->width > 0 && file->height > 0 && file->frames > 0;
+}
+
+/* Moves to the first image from unit `extension` on. Returns its number, or 0. */
+static int find_image(fitsfile *fits, int extension, skf_frame_file *file)
+{
+    for (int error = 0; !fits_movabs_hdu(fits, extension, NULL, &error); extension++)
+        if (measure_image(fits, file))
+            return extension;
+    return 0;
+}
+
+static bool is_in(const char *key, const void *cards)
+{
+    skf_card_text value, comment;
+    return skf_cards_find(cards, key, value, comment);
+}
+
+/* A unit's cards replace earlier ones with the same key. A compressed image gives those that it had before.
+ */
+static void add_header(fitsfile *fits, int extension, skf_cards *cards, int *error)
+{
+    char *text = NULL;
+    int count = 0;
+    skf_cards own = {0};
+    fits_movabs_hdu(fits, extension, NULL, error);
+    fits_convert_hdr2str(fits, 0, NULL, 0, &text, &count, error);
+    for (const char *card = text; !*error && strnlen(card, SKF_CARD_WIDTH) == SKF_CARD_WIDTH;
+         card += SKF_CARD_WIDTH)
+        if (strncmp(card, "END     ", SKF_KEY_WIDTH) != 0)
+            skf_cards_add(&own, card);
+    skf_cards_drop(cards, is_in, &own);
+    for (int i = 0; i < own.count; i++)
+        skf_cards_add(cards, own.text + (size_t)i * SKF_CARD_WIDTH);
+    cards->failed |= own.failed;
+    skf_cards_free(&own);
+    fits_free_memory(text, &(int){0});
+}
+
+static skf_status describe_open_file(fitsfile *fits, const char *path, skf_frame_file *file, skf_cards *cards)
+{
+    int error = 0, any_blank;
+    enter_library();
+    file->extension = find_image(fits, 1, file);
+    if (file->extension) {
+        float last, blank = NAN;
+        const double pixels = (double)file->width * (double)file->height * (double)file->frames;
+        fits_read_img(fits, TFLOAT, (LONGLONG)fmin(pixels, 0x1p52), 1, &blank, &last, &any_blank, &error);
+        add_header(fits, 1, cards, &error);
+        if (file->extension > 1)
+            add_header(fits, file->extension, cards, &error);
+        file->has_more = find_image(fits, file->extension + 1, &(skf_frame_file){0}) > 0;
+    }
+    SKF_TRY(leave_library(error, path));
+    if (!file->extension)
+        return skf_fail(SKF_ERROR_INPUT, "%s holds no image of two or more axes, or is truncated before it",
+                        path);
+    return skf_ok();
+}
+
+static skf_status describe(const char *path, skf_frame_file *file, skf_cards *cards)
+{
+    void *fits;
+    file->extension = 1;
+    SKF_TRY(open_file(path, file, &fits));
+    const skf_status status = describe_open_file(fits, path, file, cards);
+    close_file(fits);
+    return status;
+}
+
+const skf_frame_format skf_fits_frames = {claims, describe, open_file, read_rows, close_file};

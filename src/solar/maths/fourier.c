@@ -1,0 +1,167 @@
+#include "solar/maths/fourier.h"
+
+#include <pthread.h>
+
+#include "base/numbers.h"
+
+static void measure_radii(skf_fourier *fourier)
+{
+    const int n = fourier->n;
+    for (int row = 0; row < n; row++)
+        for (int column = 0; column < fourier->columns; column++) {
+            const int64_t bin = (int64_t)row * fourier->columns + column;
+            const double steps = hypot(column, skf_fourier_signed(row, n));
+            fourier->radius[bin] = (float)(steps / n);
+            fourier->ring[bin] = (int)lround(steps);
+            fourier->rings = (int)skf_max(fourier->rings, fourier->ring[bin] + 1);
+        }
+}
+
+skf_status skf_fourier_open(skf_fourier *fourier, skf_arena *arena, int n)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fftwf_make_planner_thread_safe);
+
+    *fourier = (skf_fourier){.n = n, .columns = n / 2 + 1, .pixels = (int64_t)n * n};
+    fourier->bins = (int64_t)n * fourier->columns;
+    fourier->bin_stride = skf_round_up(fourier->bins, 8);
+    fourier->radius = SKF_TAKE(arena, fourier->bins, float);
+    fourier->ring = SKF_TAKE(arena, fourier->bins, int);
+    SKF_TRY(skf_arena_status(arena, "Fourier transforms"));
+    measure_radii(fourier);
+
+    /* Measured plans would differ from rank to rank, and the image's last bits with them. */
+    fftwf_complex *in = fftwf_alloc_complex(fourier->pixels), *out = fftwf_alloc_complex(fourier->pixels);
+    if (in && out) {
+        fourier->forward = fftwf_plan_dft_r2c_2d(n, n, (float *)in, out, FFTW_ESTIMATE);
+        fourier->inverse = fftwf_plan_dft_c2r_2d(n, n, in, (float *)out, FFTW_ESTIMATE);
+        fourier->to_focus = fftwf_plan_dft_2d(n, n, in, out, FFTW_FORWARD, FFTW_ESTIMATE);
+        fourier->to_pupil = fftwf_plan_dft_2d(n, n, in, out, FFTW_BACKWARD, FFTW_ESTIMATE);
+    }
+    fftwf_free(in);
+    fftwf_free(out);
+    if (!fourier->forward || !fourier->inverse || !fourier->to_focus || !fourier->to_pupil)
+        return skf_fail(SKF_ERROR_MEMORY, "cannot plan a Fourier transform of %d x %d pixels", n, n);
+    return skf_ok();
+}
+
+void skf_fourier_close(skf_fourier *fourier)
+{
+    const fftwf_plan plans[] = {fourier->forward, fourier->inverse, fourier->to_focus, fourier->to_pupil};
+    for (int i = 0; i < 4; i++)
+        if (plans[i])
+            fftwf_destroy_plan(plans[i]);
+    *fourier = (skf_fourier){0};
+}
+
+void skf_fourier_forward(const skf_fourier *fourier, float *image, skf_cfloat *spectrum)
+{
+    fftwf_execute_dft_r2c(fourier->forward, image, (fftwf_complex *)spectrum);
+}
+
+void skf_fourier_inverse(const skf_fourier *fourier, skf_cfloat *spectrum, float *image)
+{
+    fftwf_execute_dft_c2r(fourier->inverse, (fftwf_complex *)spectrum, image);
+}
+
+void skf_fourier_to_focus(const skf_fourier *fourier, skf_cfloat *pupil, skf_cfloat *focus)
+{
+    fftwf_execute_dft(fourier->to_focus, (fftwf_complex *)pupil, (fftwf_complex *)focus);
+}
+
+void skf_fourier_to_pupil(const skf_fourier *fourier, skf_cfloat *focus, skf_cfloat *pupil)
+{
+    fftwf_execute_dft(fourier->to_pupil, (fftwf_complex *)focus, (fftwf_complex *)pupil);
+}
+
+/* The Nyquist term stands for both signs of its frequency, so its factor is real. */
+static skf_cfloat shift_factor(int frequency, int n, float shift)
+{
+    const skf_cfloat factor = skf_cpolar(1, (float)(-2 * M_PI) * shift * (float)frequency / (float)n);
+    return 2 * frequency == n ? (skf_cfloat){factor.re, 0} : factor;
+}
+
+void skf_fourier_shift(const skf_fourier *fourier, skf_cfloat *spectrum, float x, float y, skf_cfloat *ramp)
+{
+    const int n = fourier->n, columns = fourier->columns;
+    for (int column = 0; column < columns; column++)
+        ramp[column] = shift_factor(column, n, x);
+    for (int row = 0; row < n; row++) {
+        const skf_cfloat down = shift_factor(skf_fourier_signed(row, n), n, y);
+        skf_cfloat *line = spectrum + (int64_t)row * columns;
+        for (int column = 0; column < columns; column++)
+            line[column] = skf_cmul(line[column], skf_cmul(ramp[column], down));
+    }
+}
+
+void skf_fourier_ring_means(const skf_fourier *fourier, const float *values, float *means)
+{
+    /* Rings grow along a row, so each row holds one run of each. */
+    for (int ring = 0; ring < fourier->rings; ring++) {
+        double sum = 0, count = 0;
+        for (int row = 0; row < fourier->n; row++) {
+            const double down = skf_fourier_signed(row, fourier->n), inner = fmax(ring - 0.5, 0);
+            const int64_t start = (int64_t)row * fourier->columns;
+            int column = (int)ceil(sqrt(fmax(inner * inner - down * down, 0)));
+            for (; column < fourier->columns && fourier->ring[start + column] == ring; column++) {
+                const double share = column == 0 ? 0.5 : 1; /* that column holds its own mirror image */
+                sum += share * values[start + column];
+                count += share;
+            }
+        }
+        means[ring] = count > 0 ? (float)(sum / count) : 0;
+    }
+}
+
+float skf_fourier_ring_value(const skf_fourier *fourier, const float *by_ring, int64_t bin)
+{
+    const float place = fourier->radius[bin] * (float)fourier->n;
+    const int inner = (int)place;
+    if (inner >= fourier->rings - 1)
+        return by_ring[fourier->rings - 1];
+    return by_ring[inner] + (place - (float)inner) * (by_ring[inner + 1] - by_ring[inner]);
+}
+
+float skf_fourier_noise(const skf_fourier *fourier, const float *power, double cutoff)
+{
+    const double corners = 0.6; /* the best that undersampled frames offer */
+    const double from = fmin(cutoff, corners);
+    double sum = 0, count = 0;
+    for (int64_t bin = 0; bin < fourier->bins; bin++)
+        if (fourier->radius[bin] > from) {
+            sum += power[bin];
+            count++;
+        }
+    return count > 0 ? (float)(sum / count) : 0;
+}
+
+int skf_fourier_fast_length(int n)
+{
+    for (int length = (int)skf_round_up(skf_max(n, 2), 2);; length += 2) {
+        int rest = length;
+        for (int factor = 2; factor <= 5; factor++)
+            while (rest % factor == 0)
+                rest /= factor;
+        if (rest == 1)
+            return length;
+    }
+}
+
+float skf_taper(int index, int n, double margin, double taper)
+{
+    const double inside = fmin(index + 0.5, n - 0.5 - index) - margin;
+    if (inside >= taper)
+        return 1;
+    return inside > 0 ? (float)(0.5 - 0.5 * cos(M_PI * inside / taper)) : 0;
+}
+
+void skf_taper_image(int n, double margin, double taper, float *window)
+{
+    for (int x = 0; x < n; x++)
+        window[x] = skf_taper(x, n, margin, taper);
+    for (int y = n - 1; y >= 0; y--) {
+        const float down = skf_taper(y, n, margin, taper);
+        for (int x = 0; x < n; x++)
+            window[(int64_t)y * n + x] = window[x] * down;
+    }
+}

@@ -1,0 +1,62 @@
+/* Fourier transforms of square images, and the layout of their spectra.
+ *
+ * A real image of n x n pixels has a half spectrum of n rows by n/2 + 1 columns. No transform is scaled.
+ * Arrays must be aligned as those of an arena are. */
+#ifndef SKF_SOLAR_FOURIER_H
+#define SKF_SOLAR_FOURIER_H
+
+#include <fftw3.h>
+
+#include "solar/maths/arena.h"
+#include "solar/maths/complex.h"
+
+typedef struct skf_fourier {
+    int n, columns;
+    int64_t pixels, bins;
+    int64_t bin_stride; /* `bins`, rounded up so that spectra laid end to end stay aligned */
+    int rings;
+    float *radius; /* [bins] spatial frequency, cycles per pixel */
+    int *ring;     /* [bins] the same in steps of 1/n, rounded */
+    fftwf_plan forward, inverse, to_focus, to_pupil;
+} skf_fourier;
+
+/* Thread-safe. Whatever the result, the caller closes `fourier`, which must start zeroed. */
+skf_status skf_fourier_open(skf_fourier *fourier, skf_arena *arena, int n);
+void skf_fourier_close(skf_fourier *fourier);
+
+/* Any number of threads may run these at once. The inverse destroys its spectrum. */
+void skf_fourier_forward(const skf_fourier *fourier, float *image, skf_cfloat *spectrum);
+void skf_fourier_inverse(const skf_fourier *fourier, skf_cfloat *spectrum, float *image);
+
+/* Complex n x n transforms, with exp(-i...) and exp(+i...). */
+void skf_fourier_to_focus(const skf_fourier *fourier, skf_cfloat *pupil, skf_cfloat *focus);
+void skf_fourier_to_pupil(const skf_fourier *fourier, skf_cfloat *focus, skf_cfloat *pupil);
+
+/* The signed frequency, or lag, at `index` along an axis of n. */
+static inline int skf_fourier_signed(int index, int n)
+{
+    return index <= n / 2 ? index : index - n;
+}
+
+/* Multiplies a spectrum so that its image moves by (x, y) pixels. `ramp` is scratch for n values. */
+void skf_fourier_shift(const skf_fourier *fourier, skf_cfloat *spectrum, float x, float y, skf_cfloat *ramp);
+
+/* The mean of `values` [bins] over each ring. */
+void skf_fourier_ring_means(const skf_fourier *fourier, const float *values, float *means);
+
+/* A value for each ring, interpolated at a bin. */
+float skf_fourier_ring_value(const skf_fourier *fourier, const float *by_ring, int64_t bin);
+
+/* The mean of `power` [bins] where a telescope of this cut-off passes nothing: the white noise. */
+float skf_fourier_noise(const skf_fourier *fourier, const float *power, double cutoff);
+
+/* The least even length from `n` up that FFTW transforms quickly. */
+int skf_fourier_fast_length(int n);
+
+/* A Tukey window of n samples at `index`: 0 within `margin` of the ends, then rising over `taper`. */
+float skf_taper(int index, int n, double margin, double taper);
+
+/* The same on both axes, as an image. */
+void skf_taper_image(int n, double margin, double taper, float *window);
+
+#endif

@@ -1,0 +1,22 @@
+#include "solar/maths/median.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static int ascending(const void *a, const void *b)
+{
+    const double first = *(const double *)a, second = *(const double *)b;
+    return (first > second) - (first < second);
+}
+
+double skf_median(double *values, int64_t count)
+{
+    int64_t known = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (!isnan(values[i]))
+            values[known++] = values[i];
+    if (known == 0)
+        return NAN;
+    qsort(values, (size_t)known, sizeof *values, ascending);
+    return (values[(known - 1) / 2] + values[known / 2]) / 2;
+}

@@ -1,0 +1,25 @@
+/* An object's Fourier phases by the extended Knox-Thompson method.
+ *
+ * Seeing changes the phases of neighbouring frequencies alike, so the mean over frames of F(f) F*(f + d)
+ * keeps the object's own difference of phase, for steps d below r0 / lambda. */
+#ifndef SKF_SOLAR_KNOX_THOMPSON_H
+#define SKF_SOLAR_KNOX_THOMPSON_H
+
+#include "solar/methods/spectra.h"
+
+typedef struct skf_knox_thompson skf_knox_thompson;
+
+/* What is known of a tile's aligned frames at each bin. */
+typedef struct skf_moments {
+    skf_cfloat *mean; /* <F> */
+    float *power;     /* <|F|^2> */
+    float noise;      /* the part of that power which is white noise */
+} skf_moments;
+
+/* The solver lives in the bench's arena. */
+skf_status skf_knox_thompson_create(skf_bench *bench, const skf_spectra *spectra, skf_knox_thompson **solver);
+
+/* Sets `phasors` [bins] to exp(i phase) below the cut-off, and to 0 beyond. */
+void skf_knox_thompson_solve(skf_knox_thompson *solver, const skf_moments *moments, skf_cfloat *phasors);
+
+#endif

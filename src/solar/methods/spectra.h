@@ -1,0 +1,50 @@
+/* The spectra of a tile's frames, and their alignment with each other. */
+#ifndef SKF_SOLAR_SPECTRA_H
+#define SKF_SOLAR_SPECTRA_H
+
+#include "solar/maths/correlate.h"
+#include "solar/methods/method.h"
+
+typedef struct skf_frame_state {
+    float level;     /* the mean under the window, taken off before the transform */
+    float x, y;      /* how far alignment has moved it, pixels */
+    skf_peak offset; /* from the others, as last measured */
+    bool chosen;
+} skf_frame_state;
+
+typedef struct skf_spectra {
+    const skf_fourier *fourier;
+    int frames;
+    skf_cfloat *values; /* [frames][bin_stride] */
+    skf_frame_state *states;
+    float *window; /* [pixels] */
+    double window_sum;
+    skf_cfloat *window_spectrum;
+    float *band;               /* [bins] weights for alignment */
+    float *image;              /* [pixels] scratch */
+    skf_cfloat *sum, *product; /* [bins] scratch */
+    skf_cfloat *ramp;          /* [n] scratch */
+} skf_spectra;
+
+/* The window rises over `taper`, a fraction of the tile, at each edge. */
+skf_status skf_spectra_init(skf_spectra *spectra, skf_bench *bench, int frames, double taper);
+
+static inline skf_cfloat *skf_spectrum(const skf_spectra *spectra, int frame)
+{
+    return spectra->values + frame * spectra->fourier->bin_stride;
+}
+
+/* Transforms the first frames of `tile`, less their levels and under the window. All become chosen. */
+void skf_spectra_load(skf_spectra *spectra, const skf_tile_view *tile);
+
+/* Sets spectra->sum to the sum of the chosen frames, and returns their number. */
+int skf_spectra_sum(skf_spectra *spectra);
+
+/* Moves each chosen frame onto the mean of the others, keeping their mean position. */
+void skf_spectra_align(skf_spectra *spectra);
+
+/* Makes `image` from `spectrum`, which it destroys: an estimate of the chosen frames' mean spectrum. Takes
+ * the window off, as alignment has moved it, and puts the level back. */
+void skf_spectra_image(skf_spectra *spectra, skf_cfloat *spectrum, float *image);
+
+#endif

@@ -1,0 +1,92 @@
+/* Lucky imaging: keep a tile's sharpest frames, align them, and average. */
+#include "solar/methods/stack.h"
+
+#include <stdlib.h>
+
+typedef struct ranked_frame {
+    float sharpness;
+    int frame;
+} ranked_frame;
+
+typedef struct stack {
+    skf_spectra spectra;
+    float *sharpness_band;
+    ranked_frame *ranking;
+    skf_cfloat *mean;
+} stack;
+
+/* The squared gradient, after a smoothing that keeps noise out. */
+void skf_sharpness_band(const skf_fourier *fourier, float *band)
+{
+    const float width = 0.1F; /* cycles per pixel */
+    for (int64_t bin = 0; bin < fourier->bins; bin++) {
+        const float square = fourier->radius[bin] * fourier->radius[bin];
+        band[bin] = square * expf(-square / (2 * width * width));
+    }
+}
+
+static skf_status prepare(skf_bench *bench)
+{
+    stack *self = bench->state = SKF_TAKE(&bench->arena, 1, stack);
+    SKF_TRY(skf_arena_status(&bench->arena, "stacking"));
+    self->sharpness_band = SKF_TAKE(&bench->arena, bench->fourier.bins, float);
+    self->ranking = SKF_TAKE(&bench->arena, bench->setup.frames, ranked_frame);
+    self->mean = SKF_TAKE(&bench->arena, bench->fourier.bins, skf_cfloat);
+    SKF_TRY(skf_spectra_init(&self->spectra, bench, bench->setup.frames, SKF_STACK_TAPER));
+    skf_sharpness_band(&bench->fourier, self->sharpness_band);
+    return skf_ok();
+}
+
+static float measure_sharpness(const stack *self, int frame)
+{
+    const skf_cfloat *spectrum = skf_spectrum(&self->spectra, frame);
+    float sum = 0;
+    for (int64_t bin = 0; bin < self->spectra.fourier->bins; bin++)
+        sum += self->sharpness_band[bin] * skf_cpower(spectrum[bin]);
+    return sum;
+}
+
+static int sharpest_first(const void *a, const void *b)
+{
+    const ranked_frame *first = a, *second = b;
+    if (first->sharpness != second->sharpness)
+        return first->sharpness > second->sharpness ? -1 : 1;
+    return first->frame - second->frame;
+}
+
+static void choose_sharpest(stack *self, int kept)
+{
+    const int frames = self->spectra.frames;
+    for (int frame = 0; frame < frames; frame++)
+        self->ranking[frame] = (ranked_frame){measure_sharpness(self, frame), frame};
+    qsort(self->ranking, frames, sizeof *self->ranking, sharpest_first);
+    for (int place = kept; place < frames; place++)
+        self->spectra.states[self->ranking[place].frame].chosen = false;
+}
+
+static void run(skf_bench *bench, const skf_tile_view *tile, float *image, double *findings)
+{
+    (void)findings;
+    stack *self = bench->state;
+    skf_spectra_load(&self->spectra, tile);
+    /* The whole burst fixes where the tile lies, so that neighbours that keep other frames still meet. */
+    skf_spectra_align(&self->spectra);
+    if (bench->setup.kept < bench->setup.frames)
+        choose_sharpest(self, bench->setup.kept);
+    skf_spectra_align(&self->spectra);
+
+    const float share = 1 / (float)skf_spectra_sum(&self->spectra);
+    for (int64_t bin = 0; bin < bench->fourier.bins; bin++)
+        self->mean[bin] = skf_cscale(self->spectra.sum[bin], share);
+    skf_spectra_image(&self->spectra, self->mean, image);
+}
+
+const skf_method skf_stack_method = {
+    .name = "stack",
+    .default_tile = 64,
+    .overlap = 0.5,
+    .margin = 0.125,
+    .mirrors_edges = true,
+    .prepare = prepare,
+    .run = run,
+};

@@ -1,0 +1,156 @@
+#include "solar/optics/seeing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "solar/optics/kolmogorov.h"
+#include "solar/optics/pupil.h"
+
+enum {
+    GRID = 2 * SKF_SEEING_STEPS /* the pupil is one sample wide for each step of frequency */
+};
+
+/* Phases are those of D / r0 = 1; `scale` takes their variances to each strength. */
+typedef struct integrals {
+    skf_fourier fourier;
+    skf_pupil pupil;
+    float scale[SKF_SEEING_STRENGTHS];
+    float structure[GRID][2 * GRID]; /* [|dy|][|dx|] */
+    float aperture[GRID][GRID];      /* transmission */
+    float tilt_coupling[GRID][GRID]; /* covariance of the phase here with the best-fitting slope along x */
+    double tilt_variance, area;
+    float *overlap;
+    skf_cfloat *spectrum;
+} integrals;
+
+double skf_seeing_strength(double place)
+{
+    return 0.6 * exp2(place / 4);
+}
+
+static void tabulate_pupil(integrals *work)
+{
+    const skf_pupil_point *points = work->pupil.points;
+    const int count = work->pupil.count;
+    for (int s = 0; s < SKF_SEEING_STRENGTHS; s++)
+        work->scale[s] = (float)pow(skf_seeing_strength(s), SKF_KOLMOGOROV_POWER);
+    for (int y = 0; y < GRID; y++)
+        for (int x = 0; x < 2 * GRID; x++)
+            work->structure[y][x] = (float)skf_structure_function(hypot(x, y) / SKF_SEEING_STEPS);
+
+    double moment = 0; /* the slope, per sample, is sum(transmission x phase) / moment */
+    for (int i = 0; i < count; i++) {
+        work->aperture[points[i].row][points[i].column] = points[i].transmission;
+        work->area += points[i].transmission * points[i].transmission;
+        moment += points[i].transmission * points[i].x * points[i].x * SKF_SEEING_STEPS / 2;
+    }
+    for (int i = 0; i < count; i++) {
+        double sum = 0;
+        for (int j = 0; j < count; j++)
+            sum +=
+                points[j].transmission * points[j].x *
+                work->structure[abs(points[i].row - points[j].row)][abs(points[i].column - points[j].column)];
+        const double coupling = -0.5 * sum / moment;
+        work->tilt_coupling[points[i].row][points[i].column] = (float)coupling;
+        work->tilt_variance += points[i].transmission * points[i].x * coupling / moment;
+    }
+}
+
+/* Adds `weight` times the mean of exp(i phase), for a Gaussian phase, at each strength. */
+static void add_coherence(const integrals *work, double weight, double variance, int lag,
+                          skf_seeing_table table)
+{
+    const float negligible = 25;
+    for (int s = 0; s < SKF_SEEING_STRENGTHS; s++) {
+        const float exponent = (float)variance * work->scale[s] / 2;
+        if (exponent > negligible)
+            break;
+        table[s][lag] += (float)weight * expf(-exponent);
+    }
+}
+
+/* Over pairs of points `lag` apart. Leaves in work->overlap the weight of each pair. */
+static void integrate_pairs(integrals *work, int lag, skf_seeing *seeing)
+{
+    memset(work->overlap, 0, sizeof(float[GRID][GRID]));
+    for (int i = 0; i < work->pupil.count; i++) {
+        const int x = work->pupil.points[i].column, y = work->pupil.points[i].row;
+        const double weight =
+            x + lag < GRID ? work->aperture[y][x] * work->aperture[y][x + lag] / work->area : 0;
+        if (weight == 0)
+            continue;
+        const double coupling = work->tilt_coupling[y][x + lag] - work->tilt_coupling[y][x];
+        const double variance =
+            work->structure[0][lag] - 2 * lag * coupling + lag * lag * work->tilt_variance;
+        work->overlap[y * GRID + x] = (float)weight;
+        seeing->telescope[lag] += (float)weight;
+        add_coherence(work, weight, variance, lag, seeing->centred);
+    }
+}
+
+/* Over two such pairs, (x, y) apart. Their weight is the autocorrelation of the overlap, even on both axes.
+ */
+static void integrate_quadruples(integrals *work, int lag, skf_seeing *seeing)
+{
+    skf_fourier_forward(&work->fourier, work->overlap, work->spectrum);
+    for (int64_t bin = 0; bin < work->fourier.bins; bin++)
+        work->spectrum[bin] = (skf_cfloat){skf_cpower(work->spectrum[bin]) / (GRID * GRID), 0};
+    skf_fourier_inverse(&work->fourier, work->spectrum, work->overlap);
+
+    for (int y = 0; y < GRID / 2; y++)
+        for (int x = 0; x <= GRID / 2 - lag; x++) {
+            const float *along = work->structure[y];
+            const double weight = fmaxf(work->overlap[y * GRID + x], 0) * (x > 0 ? 2.0 : 1) * (y > 0 ? 2 : 1);
+            const double variance =
+                2.0 * work->structure[0][lag] + 2.0 * along[x] - along[x + lag] - along[abs(x - lag)];
+            add_coherence(work, weight, variance, lag, seeing->speckle);
+        }
+}
+
+static skf_status integrate(integrals *work, skf_arena *arena, double obscuration, skf_seeing *seeing)
+{
+    SKF_TRY(skf_fourier_open(&work->fourier, arena, GRID));
+    work->overlap = SKF_TAKE(arena, work->fourier.pixels, float);
+    work->spectrum = SKF_TAKE(arena, work->fourier.bins, skf_cfloat);
+    SKF_TRY(skf_pupil_init(&work->pupil, arena, &work->fourier, 0.5, obscuration));
+    tabulate_pupil(work);
+    memset(seeing, 0, sizeof *seeing);
+    for (int lag = 0; lag < SKF_SEEING_STEPS; lag++) {
+        integrate_pairs(work, lag, seeing);
+        integrate_quadruples(work, lag, seeing);
+    }
+    return skf_ok();
+}
+
+skf_status skf_seeing_init(skf_seeing *seeing, double obscuration)
+{
+    skf_arena arena = {0};
+    integrals *work = SKF_TAKE(&arena, 1, integrals);
+    if (!work)
+        return skf_arena_status(&arena, "the speckle transfer function");
+    const skf_status status = integrate(work, &arena, obscuration, seeing);
+    skf_fourier_close(&work->fourier);
+    skf_arena_free(&arena);
+    return status;
+}
+
+/* These functions fall by orders of magnitude, so it is their logarithms that are nearly straight. */
+static float between(float a, float b, double share)
+{
+    return (float)(a > 0 && b > 0 ? a * pow(b / a, share) : a + (b - a) * share);
+}
+
+float skf_seeing_row_at(const float *row, double frequency)
+{
+    if (frequency >= 1)
+        return 0;
+    const int step = (int)(frequency * SKF_SEEING_STEPS);
+    return between(row[step], row[step + 1], frequency * SKF_SEEING_STEPS - step);
+}
+
+float skf_seeing_at(const float (*table)[SKF_SEEING_STEPS + 1], double place, double frequency)
+{
+    const int s = (int)fmin(place, SKF_SEEING_STRENGTHS - 2);
+    return between(skf_seeing_row_at(table[s], frequency), skf_seeing_row_at(table[s + 1], frequency),
+                   place - s);
+}

@@ -1,0 +1,109 @@
+/* The image as a file, under the input's header less what is no longer true. */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "fits/write.h"
+#include "solar/reconstruction.h"
+
+enum {
+    OWN_CARDS = 4 + SKF_SOLAR_MAX_MODE
+};
+
+/* What described the input's storage or values, its axes beyond the second, and an earlier reconstruction. */
+static const char *const outdated_keys[] = {
+    "SIMPLE",          "XTENSION",
+    "BITPIX",          "NAXIS",
+    "NAXIS[0-9]*",     "EXTEND",
+    "PCOUNT",          "GCOUNT",
+    "GROUPS",          "NEXTEND",
+    "INHERIT",         "EXTNAME",
+    "EXTVER",          "EXTLEVEL",
+    "BZERO",           "BSCALE",
+    "BLANK",           "CHECKSUM",
+    "DATASUM",         "ZHECKSUM",
+    "ZDATASUM",        "DATAMIN",
+    "DATAMAX",         "DATAMEAN",
+    "DATAMEDN",        "DATARMS",
+    "DATAP[0-9][0-9]", "WCSAXES*",
+    "CTYPE[3-9]*",     "CUNIT[3-9]*",
+    "CRPIX[3-9]*",     "CRVAL[3-9]*",
+    "CDELT[3-9]*",     "CROTA[3-9]",
+    "CNAME[3-9]*",     "CRDER[3-9]*",
+    "CSYER[3-9]*",     "P[CVS][3-9]_[0-9]*",
+    "PC[12]_[3-9]*",   "CD[3-9]_[0-9]*",
+    "CD[12]_[3-9]*",   "SOLMETH",
+    "SOLTILE",         "NCOMBINE",
+    "FRIED_R0",        "ZERN[0-9]*",
+};
+
+static bool is_outdated(const char *key, const void *context)
+{
+    (void)context;
+    for (int i = 0; i < SKF_COUNT_OF(outdated_keys); i++)
+        if (fnmatch(outdated_keys[i], key, 0) == 0)
+            return true;
+    return false;
+}
+
+/* The image lies at the frames' mean position, so where each file has its own pointing, that is averaged. */
+static void average_pointing(skf_burst *burst)
+{
+    skf_card_text unit, comment;
+    skf_cards_find(&burst->header, "CUNIT1", unit, comment);
+    for (int key = 0; key < SKF_POINTING_KEYS; key++) {
+        const double first = burst->files[0].pointing[key];
+        const bool wraps = !strcmp(skf_pointing_keys[key], "CRVAL1") && !strncmp(unit, "deg", 3);
+        double drift = 0;
+        for (int64_t frame = 0; frame < burst->focused; frame++) {
+            const double step = burst->files[burst->frames[frame].file].pointing[key] - first;
+            drift += (wraps ? remainder(step, 360) : step) / (double)burst->focused;
+        }
+        if (isfinite(drift) && drift != 0)
+            skf_cards_set_number(&burst->header, skf_pointing_keys[key], first + drift);
+    }
+}
+
+/* Takes the border off and restores the frames' unit, in place. */
+static float *finish_image(skf_reconstruction *self)
+{
+    const int64_t width = self->burst.width, border = self->border;
+    const float unit = self->burst.unit;
+    float *image = skf_scatter_image(self->scatter);
+    for (int64_t y = 0; y < self->burst.height; y++) {
+        float *row = memmove(image + y * width, image + (y + border) * (width + 2 * border) + border,
+                             width * sizeof(float));
+        for (int64_t x = 0; x < width; x++)
+            row[x] *= unit;
+    }
+    return image;
+}
+
+skf_status skf_reconstruction_write(skf_reconstruction *self)
+{
+    const skf_solar_summary *summary = self->summary;
+    skf_card cards[OWN_CARDS] = {
+        SKF_TEXT_CARD("SOLMETH", self->method->name, "method of reconstruction"),
+        SKF_INTEGER_CARD("SOLTILE", self->tile, "[pixel] side of a tile"),
+        SKF_INTEGER_CARD("NCOMBINE", summary->frames_kept, "frames in each tile"),
+        SKF_REAL_CARD("FRIED_R0", summary->median_r0, "[m] median over tiles"),
+    };
+    char keys[SKF_SOLAR_MAX_MODE][16];
+    for (int i = 0; i < summary->modes; i++) {
+        snprintf(keys[i], sizeof keys[i], "ZERN%d", SKF_SOLAR_FIRST_MODE + i);
+        cards[4 + i] =
+            SKF_REAL_CARD(keys[i], summary->median_wavefront[i], "[rad] Noll's mode, median over tiles");
+    }
+    average_pointing(&self->burst);
+    skf_cards_drop(&self->burst.header, is_outdated, NULL);
+
+    const skf_header header = {.cards = cards,
+                               .count = OWN_CARDS,
+                               .history = self->options.history,
+                               .inherited = self->burst.header.text};
+    const skf_raster raster = {
+        .pixels = finish_image(self), .axes = 2, .shape = {summary->width, summary->height}};
+    SKF_TRY(skf_fits_write(self->options.output, &raster, &header));
+    return self->options.preview ? skf_preview_write(self->options.preview, &raster, SKF_PREVIEW_GREY)
+                                 : skf_ok();
+}
