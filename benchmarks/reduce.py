@@ -74,7 +74,9 @@ COMMON = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_pml": "ob1",
     # MPI's temporary arrays stay mapped between calls, on huge pages, instead of being faulted in by each.
-    "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x100000000:glibc.malloc.hugetlb=1",
+    "GLIBC_TUNABLES": ":".join(
+        f"glibc.malloc.{setting}" for setting in ("mmap_max=0", "trim_threshold=0x100000000", "hugetlb=1")
+    ),
 }
 
 
@@ -130,7 +132,9 @@ def show(report: Report) -> None:
     print(title(report))
     variants = by_variant(report)
     for row in variants.pop("mpi"):
-        print(f"  {row['bytes'] // KIB:7} KiB  {1e6 * row['seconds']['median']:9.1f} us  {row['mpi_setting']}")
+        print(
+            f"  {row['bytes'] // KIB:7} KiB  {1e6 * row['seconds']['median']:9.1f} us  {row['mpi_setting']}"
+        )
     for name, rows in variants.items():
         ratios = [row["speed_up"] for row in rows]
         listed = " ".join(f"{ratio:5.2f}" for ratio in ratios)

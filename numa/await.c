@@ -21,21 +21,30 @@ typedef struct patience {
     bool slept;          /* before the last poll */
 } patience;
 
-static int64_t now_ns(void)
+static int64_t read_ns(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 /* MPI does not tell when a poll has moved part of a message, but such a poll is slower than an idle one.
  * More will follow it, and some transports move only one fragment for each poll. */
-static bool poll_did_work(patience *so_far, const skf_obstacle *obstacle, int64_t ns)
+static bool poll_did_work(patience *so_far, int64_t ns)
 {
     if (ns < so_far->quickest)
         so_far->quickest = ns;
-    const bool comparable = obstacle->polling && !so_far->slept;
-    return ns > (comparable ? 2 * so_far->quickest + LEAST_WORK_NS : COLD_POLL_NS);
+    return ns > (so_far->slept ? COLD_POLL_NS : 2 * so_far->quickest + LEAST_WORK_NS);
+}
+
+/* Pokes are rare enough to time in CPU time, which leaves out that MPI may yield the core. */
+static bool poke_did_work(const skf_waiter *waiter, const patience *so_far)
+{
+    if (!waiter->poke || so_far->now - so_far->began < POKE_AFTER_NS)
+        return false;
+    const int64_t before = read_ns(CLOCK_THREAD_CPUTIME_ID);
+    waiter->poke(waiter->context);
+    return read_ns(CLOCK_THREAD_CPUTIME_ID) - before > COLD_POLL_NS;
 }
 
 /* A post ends a sleep on a flag at once. Nothing tells of a message, so those sleeps start short, and are
@@ -49,16 +58,17 @@ static void doze(patience *so_far, const skf_obstacle *obstacle)
         skf_flag_sleep(obstacle->flag, obstacle->value, ns);
     else
         nanosleep(&(struct timespec){.tv_nsec = ns}, NULL);
-    so_far->now = now_ns();
+    so_far->now = read_ns(CLOCK_MONOTONIC);
     so_far->awake_until = obstacle->polling ? so_far->now + ns / AWAKE_DIVISOR : 0;
 }
 
 static void bide(const skf_waiter *waiter, patience *so_far, const skf_obstacle *obstacle)
 {
     const int64_t before = so_far->now;
-    so_far->now = now_ns();
+    so_far->now = read_ns(CLOCK_MONOTONIC);
     const bool moved =
-        so_far->began == 0 || obstacle->moved || poll_did_work(so_far, obstacle, so_far->now - before);
+        so_far->began == 0 || obstacle->moved ||
+        (obstacle->polling ? poll_did_work(so_far, so_far->now - before) : poke_did_work(waiter, so_far));
     if (moved)
         so_far->began = so_far->now;
     so_far->slept =
@@ -74,14 +84,9 @@ void skf_await(const skf_waiter *waiter, skf_look *look, void *context)
         skf_obstacle obstacle = {0};
         if (look(context, &obstacle))
             return;
-        if (!obstacle.polling) {
-            if (skf_flag_spin(obstacle.flag, obstacle.value)) {
-                so_far.began = 0;
-                continue;
-            }
-            if (waiter->poke && so_far.began != 0 && so_far.now - so_far.began > POKE_AFTER_NS)
-                waiter->poke(waiter->context);
-        }
-        bide(waiter, &so_far, &obstacle);
+        if (!obstacle.polling && skf_flag_spin(obstacle.flag, obstacle.value))
+            so_far.began = 0;
+        else
+            bide(waiter, &so_far, &obstacle);
     }
 }

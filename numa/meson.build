@@ -1,24 +1,10 @@
-reduce_sources = files(
-  'agenda.c',
-  'await.c',
-  'backing.c',
-  'collective.c',
-  'combine.c',
-  'flag.c',
-  'method_mpi.c',
-  'method_ring.c',
-  'network.c',
-  'pipeline.c',
-  'placement.c',
-  'quota.c',
-  'reduction.c',
-  'ring.c',
-  'roll.c',
-  'schedule.c',
-  'team.c',
-  'topology.c',
-  'window.c',
-  'zeros.c',
+reduce_include = include_directories('.')
+
+# The ring inside a node, which threads can run as well as ranks.
+ring_sources = files('agenda.c', 'await.c', 'combine.c', 'flag.c', 'network.c', 'ring.c', 'roll.c', 'schedule.c')
+reduce_sources = ring_sources + files(
+  'backing.c', 'collective.c', 'method_mpi.c', 'method_ring.c', 'pipeline.c', 'placement.c', 'quota.c',
+  'reduction.c', 'team.c', 'topology.c', 'window.c', 'zeros.c',
 )
 
 # The arithmetic, once for each vector width in bytes.
@@ -48,7 +34,7 @@ reduce_archive = static_library('skyfold-reduce-objects', reduce_sources,
 )
 reduce_internal_dep = declare_dependency(
   link_with: reduce_archive,
-  include_directories: [public_include, include_directories('.')],
+  include_directories: [public_include, reduce_include],
   dependencies: reduce_deps,
 )
 

@@ -45,3 +45,13 @@ def test_avx512_through_simde(tmp_path, launch):
         pytest.skip("SIMDe is not installed")
     program = build_checker(tmp_path, "cc", "avx512", ["-DSKF_EMULATE_AVX512", "-Wno-psabi"])
     assert "avx512  stack" in launch(program, "avx512").stdout
+
+
+def test_reduce_arithmetic_on_arm(tmp_path, launch):
+    if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
+        pytest.skip("the ARM compiler or qemu-user is not installed")
+    sources = ["numa/combine.c", "numa/combine_vector.c", "numa/flag.c"]
+    sources += ["tests/kernels/combine.c", "tests/mpi/reduce_samples.c"]
+    flags = [*FLAGS, f"-I{ROOT}/numa", "-DWIDTH=16", "-DNAME=skf_combine_16", "-static", "-Wall", "-Werror"]
+    launch("aarch64-linux-gnu-gcc", *flags, *sources, "-lm", "-o", tmp_path / "check", cwd=ROOT)
+    assert "baseline: 1500 of 1500" in launch("qemu-aarch64", tmp_path / "check").stdout

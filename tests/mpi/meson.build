@@ -1,11 +1,13 @@
 
 # The reduce library. test_reduce.py runs these programs on several hosts too.
-reduce_properties = executable('test_reduce_properties', 'test_reduce_properties.c', 'reduce_samples.c',
-  dependencies: [reduce_dep, cmocka_dep, m_dep],
-)
-test('reduce properties', mpirun, args: ['-n', '9', reduce_properties], env: mpi_test_env, suite: 'reduce',
-  timeout: 300,
-)
+foreach name, ranks : {'properties': '9', 'team': '3', 'endurance': '3', 'preload': '3'}
+  program = executable('test_reduce_' + name, f'test_reduce_@name@.c', 'reduce_samples.c',
+    include_directories: reduce_include,
+    link_with: name == 'preload' ? libskyfold_pmpi : [],
+    dependencies: [reduce_dep, cmocka_dep, m_dep, threads_dep, dependency('dl')],
+  )
+  test('reduce ' + name, mpirun, args: ['-n', ranks, program], env: mpi_test_env, suite: 'reduce', timeout: 300)
+endforeach
 
 plan_test = executable('plan', 'plan.c', dependencies: [skyfold_dep, m_dep])
 foreach ranks, problems : {'1': '60', '2': '20', '3': '10', '5': '10', '8': '5'}

@@ -1,8 +1,6 @@
 /* Seeded reductions of every kind against a serial sum and against MPI, on any ranks and hosts. */
 #include "reduce_harness.h"
 
-#include <string.h>
-
 #include "reduce_samples.h"
 
 enum {
@@ -211,7 +209,5 @@ int main(int argc, char **argv)
         cmocka_unit_test(team_without_mpi),
     };
     start_mpi_tests(argc, argv, MPI_THREAD_SINGLE);
-    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    MPI_Finalize();
-    return failures;
+    return finish_mpi_tests(cmocka_run_group_tests(tests, NULL, NULL));
 }
