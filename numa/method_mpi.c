@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "combine.h"
+#include "mpi_status.h"
 #include "network.h"
 
 typedef struct mpi_state {

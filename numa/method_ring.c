@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "combine.h"
+#include "mpi_status.h"
 #include "network.h"
 #include "zeros.h"
 

@@ -1,7 +1,6 @@
 #include "network.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "combine.h"
 
@@ -20,23 +19,11 @@ struct skf_network {
     skf_status status;
 };
 
-skf_status skf_from_mpi(int error, const char *call)
-{
-    if (error == MPI_SUCCESS)
-        return skf_ok();
-    char text[MPI_MAX_ERROR_STRING] = "";
-    int length = 0;
-    MPI_Error_string(error, text, &length);
-    return skf_fail(SKF_ERROR_SYSTEM, "%s failed: %.*s", call, (int)strcspn(text, "\n"), text);
-}
-
 skf_network *skf_network_create(const skf_shape *shape, MPI_Comm siblings)
 {
     skf_network *network = malloc(sizeof *network);
     if (network)
         *network = (skf_network){.shape = shape, .siblings = siblings};
-    else if (siblings != MPI_COMM_NULL)
-        MPI_Comm_free(&siblings);
     return network;
 }
 
@@ -46,8 +33,6 @@ void skf_network_destroy(skf_network *network)
         return;
     for (int name = 0; name <= SKF_INTER_NODE_NCCL; name++)
         skf_network_close(network, name);
-    if (network->siblings != MPI_COMM_NULL)
-        MPI_Comm_free(&network->siblings);
     free(network);
 }
 

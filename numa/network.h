@@ -11,7 +11,8 @@ extern const skf_inter_node_method skf_method_mpi, skf_method_ring;
 
 #define SKF_MOST_TICKETS 32
 
-/* Takes over `siblings`, which is MPI_COMM_NULL on a seat that has no lane. Returns NULL without memory. */
+/* Both arguments must outlive it. `siblings` is MPI_COMM_NULL on a seat that has no lane.
+ * Returns NULL without memory. */
 skf_network *skf_network_create(const skf_shape *shape, MPI_Comm siblings);
 void skf_network_destroy(skf_network *network);
 
@@ -30,8 +31,5 @@ uint32_t skf_network_poll(skf_network *network); /* the tickets in flight */
 skf_status skf_network_status(const skf_network *network);
 
 int64_t skf_network_bytes_sent(const skf_network *network);
-
-/* A status from the return value of the MPI function `call`. */
-skf_status skf_from_mpi(int error, const char *call);
 
 #endif

@@ -93,9 +93,9 @@ static skf_status open_network(skf_team *team)
     for (int at = 0; at < team->shape.lanes; at++)
         if (skf_lane_seat(&team->shape, at) == team->seat_of[team->layout.rank])
             lane = at;
-    MPI_Comm siblings = MPI_COMM_NULL;
-    SKF_TRY(skf_from_mpi(MPI_Comm_split(team->comm, lane, team->layout.node, &siblings), "MPI_Comm_split"));
-    team->network = skf_network_create(&team->shape, siblings);
+    SKF_TRY(
+        skf_from_mpi(MPI_Comm_split(team->comm, lane, team->layout.node, &team->siblings), "MPI_Comm_split"));
+    team->network = skf_network_create(&team->shape, team->siblings);
     if (!team->network)
         return skf_fail(SKF_ERROR_MEMORY, "no memory for the reduce between nodes");
     SKF_TRY(skf_network_open(team->network, SKF_INTER_NODE_MPI, &skf_method_mpi, NULL));

@@ -21,9 +21,9 @@ struct skf_placement {
     hwloc_cpuset_t set;
     skf_share share;
     pthread_t creator;
-    pthread_mutex_t lock;      /* guards the two below */
+    bool creator_bound;        /* only the creator uses it */
+    pthread_mutex_t lock;      /* guards the topology */
     hwloc_topology_t topology; /* NULL until it is needed */
-    bool creator_bound;
 };
 
 static void mask_to_set(const cpu_mask *mask, hwloc_cpuset_t set)
@@ -64,7 +64,7 @@ void skf_placement_destroy(skf_placement *placement)
 {
     if (!placement)
         return;
-    if (placement->creator_bound && pthread_equal(placement->creator, pthread_self()))
+    if (pthread_equal(placement->creator, pthread_self()) && placement->creator_bound)
         sched_setaffinity(0, sizeof(cpu_mask), (const cpu_set_t *)&placement->inherited);
     if (placement->topology)
         hwloc_topology_destroy(placement->topology);
@@ -118,23 +118,39 @@ const skf_share *skf_placement_share(const skf_placement *placement)
     return &placement->share;
 }
 
+static void set_affinity(hwloc_const_cpuset_t set)
+{
+    cpu_mask mask;
+    for (unsigned word = 0; word < MASK_WORDS; word++)
+        mask.words[word] = hwloc_bitmap_to_ith_ulong(set, word);
+    sched_setaffinity(0, sizeof mask, (const cpu_set_t *)&mask);
+}
+
+/* The usual cases need no topology, which takes milliseconds to load. */
+static bool narrow_to_thread(skf_placement *placement, hwloc_cpuset_t set, int thread, int threads)
+{
+    if (threads == 1 || threads > placement->share.cores)
+        return true;
+    if (threads < hwloc_bitmap_weight(set)) {
+        hwloc_topology_t topology = topology_of(placement);
+        return topology && skf_topology_narrow(topology, set, thread, threads);
+    }
+    int cpu = hwloc_bitmap_first(set);
+    while (thread-- > 0)
+        cpu = hwloc_bitmap_next(set, cpu);
+    return hwloc_bitmap_only(set, cpu) == 0;
+}
+
 void skf_placement_bind_thread(skf_placement *placement, int thread, int threads)
 {
     if (!placement->share.exclusive || thread < 0 || thread >= threads)
         return;
-    const bool whole_share = threads == 1 || threads > placement->share.cores;
-    pthread_mutex_lock(&placement->lock);
-    const bool nothing_to_narrow = whole_share && !placement->topology;
-    if (!nothing_to_narrow && pthread_equal(placement->creator, pthread_self()))
-        placement->creator_bound = true;
-    pthread_mutex_unlock(&placement->lock);
-    if (nothing_to_narrow)
-        return;
-
-    hwloc_topology_t topology = topology_of(placement);
     hwloc_cpuset_t set = hwloc_bitmap_dup(placement->set);
-    if (topology && set && (whole_share || skf_topology_narrow(topology, set, thread, threads)))
-        hwloc_set_cpubind(topology, set, HWLOC_CPUBIND_THREAD);
+    if (set && narrow_to_thread(placement, set, thread, threads)) {
+        set_affinity(set);
+        if (pthread_equal(placement->creator, pthread_self()))
+            placement->creator_bound = true;
+    }
     hwloc_bitmap_free(set);
 }
 

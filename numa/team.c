@@ -100,11 +100,15 @@ static skf_status join_ranks(skf_team *team)
     SKF_TRY(skf_team_agree(team,
                            shares_node ? skf_placement_divide(team->placement, team->node_comm) : skf_ok()));
 
+    int64_t crowded = skf_placement_share(team->placement)->crowded;
+    SKF_TRY(skf_largest_in(team, team->node_comm, &crowded, 1));
+    team->crowded = crowded;
+
     /* Where ranks outnumber cores, the one that we would spin for needs ours. */
     team->waiter = (skf_waiter){.spin_ns = SPIN_NS, .poke = poke_mpi, .context = team};
     if (team->options.waiting == SKF_WAITING_SPIN)
         team->waiter.spin_ns = INT64_MAX;
-    else if (skf_placement_share(team->placement)->crowded)
+    else if (team->crowded)
         team->waiter.spin_ns = 0;
     return skf_team_build_ring(team);
 }
@@ -114,6 +118,8 @@ static void dismantle(skf_team *team)
     skf_network_destroy(team->network);
     skf_ring_destroy(team->ring);
     skf_window_free_all(team);
+    if (team->siblings != MPI_COMM_NULL)
+        MPI_Comm_free(&team->siblings);
     if (team->node_comm != MPI_COMM_NULL)
         MPI_Comm_free(&team->node_comm);
     if (team->comm != MPI_COMM_NULL)
@@ -149,6 +155,7 @@ static skf_status create(MPI_Comm comm, const skf_team_options *options, bool le
     *team = (skf_team){.layout = {.ranks = 1, .nodes = 1, .node_ranks = 1},
                        .comm = MPI_COMM_NULL,
                        .node_comm = MPI_COMM_NULL,
+                       .siblings = MPI_COMM_NULL,
                        .waiter.spin_ns = SPIN_NS,
                        .leaves_alone = leaves_alone};
     const skf_status status = assemble(team, comm, options, kept != NULL);

@@ -4,6 +4,7 @@
 
 #include <skyfold/reduce.h>
 
+#include "mpi_status.h"
 #include "placement.h"
 #include "reduction.h"
 #include "ring.h"
@@ -11,11 +12,12 @@
 struct skf_team {
     skf_team_options options;
     skf_team_layout layout;
-    MPI_Comm comm, node_comm;
+    MPI_Comm comm, node_comm, siblings;
     int *node_of, *seat_of; /* [ranks]; the seat is SKF_NOBODY on another node */
     int64_t *gathered;      /* [node_ranks] */
     skf_placement *placement;
     skf_waiter waiter;
+    bool crowded; /* the node has more ranks than cores somewhere; alike on all its ranks */
 
     bool leaves_alone; /* skf_team_destroy() must not wait for the other ranks */
     skf_region *regions;

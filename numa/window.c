@@ -99,7 +99,8 @@ static skf_status map_window(skf_team *team, const division *parts, window *made
     if (team->layout.node_ranks == 1)
         return try_backing(team, &skf_backing_private, parts, made);
     SKF_TRY(skf_agree_in(team, team->node_comm, check_room(parts->total)));
-    const bool file_first = parts->huge || team->leaves_alone;
+    /* MPI spins while it makes a window, which on a crowded node takes tenths of a second. */
+    const bool file_first = parts->huge || team->crowded || team->leaves_alone;
     if (file_first) {
         const skf_status status = try_backing(team, &skf_backing_file, parts, made);
         if (status.code == SKF_OK || team->leaves_alone)

@@ -39,7 +39,7 @@ typedef struct skf_team_layout {
     int node, nodes;
     int node_rank, node_ranks;
     const int *node_of; /* [ranks] */
-    int cores;          /* this rank's share of the cores that it inherited; at least 1 */
+    int cores;          /* this rank's share of the hardware threads that it inherited; at least 1 */
 } skf_team_layout;
 
 SKF_API void skf_team_options_init(skf_team_options *options);
@@ -66,8 +66,8 @@ SKF_API skf_inter_node skf_team_inter_node(const skf_team *team);
 SKF_API int64_t skf_team_bytes_between_nodes(const skf_team *team);
 
 /* Binds the calling thread, number `thread` of this rank's `threads`, within the rank's share of cores.
- * Does nothing where binding would harm, as with more threads than cores. Thread-safe.
- * skf_team_destroy() gives the thread that made the team its cpuset back. */
+ * More threads than cores each get the whole share, and ranks that outnumber the cores stay unbound.
+ * Thread-safe. skf_team_destroy() gives the thread that made the team its cpuset back. */
 SKF_API void skf_team_bind_thread(const skf_team *team, int thread, int threads);
 
 /* Collective. Every rank gets the failure of the lowest rank that has one, or success. */
