@@ -38,6 +38,7 @@ mpi_test_env = {
   'OMPI_MCA_pml': 'ob1',
   'OMPI_MCA_btl': 'self,vader,tcp',
   'OMPI_MCA_osc': '^ucx',
+  'HWLOC_COMPONENTS': '-opencl',
 }
 
 # Installed files find each other by relative paths, so that a prefix can be moved.

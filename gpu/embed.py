@@ -29,14 +29,16 @@ def compile_cuda(nvcc: list[str], source: Path, double: int) -> tuple[bytes, str
     with tempfile.TemporaryDirectory() as folder:
         image = Path(folder) / "kernels.fatbin"
         command = [*nvcc, "--fatbin", "--resource-usage", "-x", "cu", f"-I{ROOT}", f"-DSKF_DOUBLE={double}"]
-        result = subprocess.run(
-            [*command, str(source), "-o", str(image)], capture_output=True, text=True, check=False
-        )
+        command += ["--keep", "--keep-dir", folder, str(source), "-o", str(image)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
         report = result.stdout + result.stderr
         if result.returncode != 0:
             sys.exit(report)
         if "warning" in report:
             print(report, file=sys.stderr)
+        ptx = "".join(path.read_text() for path in Path(folder).glob("*.ptx"))
+        for kernel, threads in re.findall(r"\.entry (\w+)\(.*?\.maxntid (\d+)", ptx, flags=re.DOTALL):
+            report += f"{kernel} runs in groups of {threads}\n"
         return image.read_bytes(), report
 
 

@@ -5,7 +5,7 @@ gpu_programs = ['grid', 'sum', 'cut', 'lucky']
 
 gpu_include = include_directories('..')
 gpu_sources = files('choice.c', 'library.c', 'objects.c', 'open.c', 'streams.c',
-  'reduce/between_nodes.c', 'reduce/reducer.c')
+  'reduce/between_nodes.c', 'reduce/by_mpi.c', 'reduce/by_nccl.c', 'reduce/reducer.c')
 gpu_vendor_headers = []
 
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))

@@ -18,6 +18,7 @@ MPI_SETTINGS = {
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader,tcp",
     "OMPI_MCA_osc": "^ucx",
+    "HWLOC_COMPONENTS": "-opencl",  # else the launcher starts PoCL's compiler
 }
 
 

@@ -9,12 +9,18 @@
 
 static standin_tally tallies[MOST_FUNCTIONS + 1], doomed;
 static int live_objects;
-static bool ever_failed;
+static bool has_failed, ever_failed;
 
 void standin_fail(const char *function, int call)
 {
     doomed = (standin_tally){function, call};
+    has_failed = false;
     memset(tallies, 0, sizeof tallies);
+}
+
+bool standin_has_failed(void)
+{
+    return has_failed;
 }
 
 const standin_tally *standin_tallies(void)
@@ -39,6 +45,7 @@ bool standin_fails(const char *function)
 
     const bool fails = names(getenv("STANDIN_FAIL"), function) ||
                        (names(doomed.function, function) && tally->calls == doomed.calls);
+    has_failed |= fails;
     ever_failed |= fails;
     return fails;
 }

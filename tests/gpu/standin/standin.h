@@ -25,6 +25,9 @@ typedef struct standin_tally {
 /* Makes call number `call`, from 1, of `function` fail, or none if that is NULL. Starts all tallies anew. */
 void standin_fail(const char *function, int call);
 
+/* Whether that call has come. */
+bool standin_has_failed(void);
+
 /* The functions called since then. The list ends with a NULL name. */
 const standin_tally *standin_tallies(void);
 

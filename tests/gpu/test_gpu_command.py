@@ -1,0 +1,153 @@
+"""The command on the GPU back ends: OpenCL on whatever device there is, and CUDA on the stand-ins."""
+
+import ctypes.util
+import importlib.util
+import json
+from pathlib import Path
+
+import direct
+import pytest
+from imagetools import complaint, error_of, geometry, report, sparse_model, write_model
+from visfiles import SCALE, observe, write_ms, write_uvfits
+
+SHAPE = (37, 48)
+SEEN = observe(antennas=8, steps=4)
+SAMPLES = SEEN.samples("I").on_grid(SCALE)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_uvfits("a.uvfits", SEEN)
+
+
+@pytest.fixture
+def standins(build):
+    folder = build / "tests" / "gpu" / "standin"
+    if not (folder / "libnccl.so.2").exists():
+        pytest.skip("this build has no CUDA or no NCCL")
+    return {"LD_LIBRARY_PATH": str(folder)}
+
+
+@pytest.fixture(params=["cuda", "opencl"])
+def backend(request, launch, build):
+    """Its name, and the environment for it."""
+    if request.param == "cuda":
+        return "cuda", request.getfixturevalue("standins")
+    if launch(build / "tests/mpi/plan", 1, 0, "opencl", env={"SKYFOLD_GPU_MEMORY": "1"}, ranks=1, status=None).returncode == 77:
+        pytest.skip("this build or this machine has no OpenCL")
+    return "opencl", {}
+
+
+@pytest.fixture
+def image(skyfold):
+    common = ["a.uvfits", *geometry(SHAPE), "--weight", "natural", "--name", "a", "--report", "r.json"]
+    return lambda *options, **how: skyfold("image", *common, *options, **how)
+
+
+def assert_right(backend, **keys):
+    assert error_of("a-dirty.fits", SAMPLES) < 1e-4
+    assert {key: report("r.json")[key] for key in ["backend", *keys]} == {"backend": backend, **keys}
+
+
+def test_image_and_psf(image, backend):
+    image("--psf", "--backend", backend[0], env=backend[1])
+    assert_right(backend[0])
+    assert error_of("a-psf.fits", SAMPLES.of_point_source()) < 1e-4
+
+
+def test_predict(skyfold, backend):
+    tables = pytest.importorskip("casacore.tables")
+    model = sparse_model(SHAPE)
+    write_ms("a.ms", SEEN)
+    skyfold("predict", "a.ms", "--model", write_model("m.fits", model), "--backend", backend[0], env=backend[1])
+    waves = SEEN.uvw[:, None, :] * SEEN.frequencies[:, None] / direct.LIGHT_SPEED
+    with tables.table("a.ms", ack=False) as ms:
+        found = ms.getcol("MODEL_DATA")[..., 0]
+    assert direct.relative_error(found, direct.predict(waves, model, direct.directions(SHAPE, SCALE))) < 1e-4
+
+
+def test_auto_takes_a_gpu(image, standins):
+    image(env=standins)
+    assert_right("cuda", reduce="fused")
+
+
+@pytest.mark.skipif(bool(ctypes.util.find_library("cuda") or list(Path("/dev").glob("dri/renderD*"))), reason="has a GPU")
+class TestWithoutDriver:
+    def test_auto_takes_the_cpu_and_loads_no_compiler(self, image):
+        result = image("--quiet", env={"LD_DEBUG": "files"})
+        assert_right("cpu")
+        assert "libfftw3" in result.stderr and "libpocl" not in result.stderr and "skyfold: " not in result.stderr
+
+    @pytest.mark.parametrize("option", ["--backend cuda", "--reduce nccl", "--inter-node nccl"])
+    def test_one_line_says_what_is_missing(self, image, option):
+        line = complaint(image(*option.split(), ranks=2, status=1))
+        assert "the NVIDIA driver is missing" in line or "this build has no CUDA" in line
+
+
+@pytest.mark.parametrize(
+    "setting,cause",
+    [
+        ("STANDIN_GPUS=0", "no CUDA-capable device"),
+        ("STANDIN_CAPABILITY=70", "compute capability 7.5"),
+        ("STANDIN_VERSION=10020", "serves CUDA 10"),
+        ("STANDIN_FAIL=cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRetain failed"),
+        ("SKYFOLD_GPU_MEMORY=100K", "KiB of device memory, but this rank has 100 KiB"),
+    ],
+)
+def test_an_unusable_gpu_fails_only_when_asked_for(image, standins, setting, cause):
+    env = standins | dict([setting.split("=")])
+    assert cause in complaint(image("--backend", "cuda", env=env, status=1))
+    assert not Path("a-dirty.fits").exists()
+    image(env=env)
+    assert_right("cpu")
+
+
+@pytest.mark.parametrize(
+    "options,env,cause",
+    [
+        ("--backend opencl --reduce nccl", {}, "needs the CUDA back end"),
+        ("--backend cpu --reduce nccl", {}, "needs the CUDA back end"),
+        ("--backend cuda --reduce route", {}, "needs the CPU back end"),
+        ("", {"SKYFOLD_GPU_MEMORY": "8 gallons"}, "such as 8G"),
+    ],
+)
+def test_wrong_usage(image, options, env, cause):
+    assert cause in complaint(image(*options.split(), env=env, status=2))
+
+
+def test_a_missing_opencl_driver_is_named(image, tmp_path):
+    assert "OpenCL" in complaint(image("--backend", "opencl", env={"OCL_ICD_VENDORS": str(tmp_path)}, status=1))
+
+
+@pytest.mark.parametrize("options", ["--reduce nccl", "--reduce ring --inter-node nccl"])
+def test_nccl_across_hosts(image, standins, options):
+    image(*options.split(), hosts=["--hosts", 2, "--slots", 2], env=standins)
+    assert_right("cuda", nodes=2)
+    assert report("r.json")["bytes"]["between_nodes"] > 0
+
+
+@pytest.mark.parametrize("victim", [0, 3])
+def test_a_network_failure_between_nodes_ends_all_ranks(launch, build, standins, victim):
+    script = f'[ "${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}" = {victim} ] && export STANDIN_FAIL=ncclNetwork; exec "$@"'
+    bench = [build / "skyfold", "bench", "reduce", "--inter-node", "nccl", "--variants", "private", "--sizes", "2M"]
+    result = launch("sh", "-c", script, "-", *bench, hosts=["--hosts", 2, "--slots", 2], env=standins, status=1)
+    assert "an NCCL operation failed" in complaint(result)
+
+
+def test_bench_reduce_has_rows_for_device_memory(skyfold, standins):
+    """The larger size takes three staged pieces. The benchmark checks every sum itself."""
+    options = ["--sizes", "4,17M", "--seconds", "0.01", "--json", "b.json"]
+    skyfold("bench", "reduce", *options, ranks=3, env=standins | {"STANDIN_GPUS": "2"})
+    rows = {row["variant"] for row in json.loads(Path("b.json").read_text())["results"]}
+    assert rows >= {"nccl", "staged-mpi", "staged-ring"}
+
+
+def test_no_kernel_spills_registers(build, standins):
+    root = Path(__file__).resolve().parents[2]
+    spec = importlib.util.spec_from_file_location("resources", root / "benchmarks" / "gpu" / "resources.py")
+    resources = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(resources)
+    kernels = resources.read_kernels(build)
+    assert {kernel.target for kernel in kernels if kernel.name == "stack_samples_double"} == set(resources.LIMITS)
+    assert [kernel for kernel in kernels if kernel.local or not kernel.occupancy] == []
