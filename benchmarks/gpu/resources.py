@@ -42,7 +42,9 @@ def read_kernels(build: Path) -> list[Kernel]:
     kernels = []
     for name, target, stack, spills, registers, rest in ENTRY.findall(text):
         shared = sum(map(int, re.findall(r"(\d+) bytes smem", rest)))
-        kernels.append(Kernel(name, target, int(threads[name]), int(registers), shared, int(stack) + int(spills)))
+        kernels.append(
+            Kernel(name, target, int(threads[name]), int(registers), shared, int(stack) + int(spills))
+        )
     return sorted(kernels)
 
 

@@ -41,7 +41,9 @@ class Bench:
         words = [str(word) for word in command]
         result = subprocess.run(["timeout", "300", *words], capture_output=True, text=True, check=False)
         with self.log.open("a") as log:
-            log.write(f"$ {' '.join(words)}\n{result.stdout}{result.stderr}exit status {result.returncode}\n\n")
+            log.write(
+                f"$ {' '.join(words)}\n{result.stdout}{result.stderr}exit status {result.returncode}\n\n"
+            )
         self.failures += result.returncode != 0 and not may_fail
         return result.stdout if result.returncode == 0 else None
 
@@ -84,7 +86,15 @@ def sanitizer(bench: Bench) -> Iterator[str]:
 
 def kernel_seconds(bench: Bench, preset: str, precision: str) -> dict[str, float]:
     """What the kernels for samples take alone, by call."""
-    options = ["--clock-control", "none", "--csv", "--metrics", "gpu__time_duration.sum", "-k", "regex:_samples"]
+    options = [
+        "--clock-control",
+        "none",
+        "--csv",
+        "--metrics",
+        "gpu__time_duration.sum",
+        "-k",
+        "regex:_samples",
+    ]
     text = bench.run("ncu", *options, bench.plans, "cuda", preset, precision, 0, may_fail=True) or ""
     seconds: dict[str, float] = {}
     for launch in csv.DictReader(line for line in text.splitlines() if line.startswith('"')):
@@ -109,8 +119,14 @@ def workload(bench: Bench, backend: str, preset: str, precision: str, peak: dict
     arithmetic = samples * 4 * plan["support_uv"] ** 2 * plan["support_w"] / peak[precision]
     bus = samples * (8 if precision == "single" else 16) / peak["upload"]
     for call in "image", "predict":
-        grid, gpu, cpu = seconds("gpu", call, "grid"), seconds("gpu", call, "total"), seconds("cpu", call, "total")
-        kernel = f"{samples / alone[call] / 1e9:.2f} ({arithmetic / alone[call]:.0%})" if call in alone else "-"
+        grid, gpu, cpu = (
+            seconds("gpu", call, "grid"),
+            seconds("gpu", call, "total"),
+            seconds("cpu", call, "total"),
+        )
+        kernel = (
+            f"{samples / alone[call] / 1e9:.2f} ({arithmetic / alone[call]:.0%})" if call in alone else "-"
+        )
         stage = f"{samples / grid / 1e9:.2f} ({max(arithmetic, bus) / grid:.0%})"
         times = f"{1e3 * gpu:.1f}", f"{1e3 * cpu:.1f}", f"{cpu / gpu:.1f}"
         yield row(backend, f"{preset}, {precision}", call, kernel, stage, *times)
@@ -137,16 +153,33 @@ def read_pixels(path: Path) -> "array[float]":
 
 
 def command(bench: Bench, backend: str, gpus: int, folder: Path) -> Iterator[str]:
-    columns = "Ranks", "Back end", "Reduce", "Total s", "Sort", "Grid", "Reduce", "FFT", "From the CPU's image"
+    columns = (
+        "Ranks",
+        "Back end",
+        "Reduce",
+        "Total s",
+        "Sort",
+        "Grid",
+        "Reduce",
+        "FFT",
+        "From the CPU's image",
+    )
     yield from heading("skyfold image on the preset dense", *columns)
     observation, report = folder / "dense.uvfits", folder / "report.json"
-    advice = re.search(r"--size .*", bench.run(bench.skyfold, "simulate", "radio", observation, "--preset", "dense") or "")
+    advice = re.search(
+        r"--size .*", bench.run(bench.skyfold, "simulate", "radio", observation, "--preset", "dense") or ""
+    )
     modes = ["fused", "ring", "mpi", *["nccl"] * (backend == "cuda")]
     runs = [(1, "cpu", "auto"), (1, backend, "auto"), *((max(gpus, 2), backend, mode) for mode in modes)]
     for index, (ranks, where, mode) in enumerate(runs if advice else []):
         options: list[Word] = [*(advice[0].split() if advice else []), "--backend", where, "--reduce", mode]
         options += ["--name", folder / str(index), "--report", report]
-        if bench.run(*[MPIRUN, "-n", str(ranks)] * (ranks > 1), bench.skyfold, "image", observation, *options) is None:
+        if (
+            bench.run(
+                *[MPIRUN, "-n", str(ranks)] * (ranks > 1), bench.skyfold, "image", observation, *options
+            )
+            is None
+        ):
             yield row(ranks, where, mode, "FAILED")
             continue
         truth, found = (read_pixels(folder / f"{number}-dirty.fits") for number in (0, index))
@@ -171,8 +204,8 @@ def report(bench: Bench, parts: list[str], gpus: int, scratch: Path) -> Iterator
     peak = json.loads(found[backends[0]] or "")
     cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["a CPU"]
     yield f"# {gpus} x {peak['device']}, and {len(os.sched_getaffinity(0))} threads of {cpu[0]}\n"
-    yield f"Measured ceilings: upload {peak['upload'] / 1e9:.1f} GB/s, memory {peak['memory'] / 1e9:.0f} GB/s,"
-    yield f"{peak['single'] / 1e12:.1f} TFLOP/s in single and {peak['double'] / 1e12:.1f} in double precision."
+    yield f"Ceilings: upload {peak['upload'] / 1e9:.1f} GB/s, memory {peak['memory'] / 1e9:.0f} GB/s,"
+    yield f"{peak['single'] / 1e12:.1f} TFLOP/s in single and {peak['double'] / 1e12:.1f} in double."
     sanitizes = "cuda" in backends and shutil.which("compute-sanitizer")
     sections = {
         "tests": tests(bench, backends),

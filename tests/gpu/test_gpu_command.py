@@ -1,8 +1,8 @@
 """The command on the GPU back ends: OpenCL on whatever device there is, and CUDA on the stand-ins."""
 
-import ctypes.util
 import importlib.util
 import json
+import os
 from pathlib import Path
 
 import direct
@@ -11,7 +11,7 @@ from imagetools import complaint, error_of, geometry, report, sparse_model, writ
 from visfiles import SCALE, observe, write_ms, write_uvfits
 
 SHAPE = (37, 48)
-SEEN = observe(antennas=8, steps=4)
+SEEN = observe(antennas=8, steps=4, correlations="XX YY")
 SAMPLES = SEEN.samples("I").on_grid(SCALE)
 
 
@@ -34,7 +34,12 @@ def backend(request, launch, build):
     """Its name, and the environment for it."""
     if request.param == "cuda":
         return "cuda", request.getfixturevalue("standins")
-    if launch(build / "tests/mpi/plan", 1, 0, "opencl", env={"SKYFOLD_GPU_MEMORY": "1"}, ranks=1, status=None).returncode == 77:
+    if (
+        launch(
+            build / "tests/mpi/plan", 1, 0, "opencl", env={"SKYFOLD_GPU_MEMORY": "1"}, ranks=1, status=None
+        ).returncode
+        == 77
+    ):
         pytest.skip("this build or this machine has no OpenCL")
     return "opencl", {}
 
@@ -60,7 +65,9 @@ def test_predict(skyfold, backend):
     tables = pytest.importorskip("casacore.tables")
     model = sparse_model(SHAPE)
     write_ms("a.ms", SEEN)
-    skyfold("predict", "a.ms", "--model", write_model("m.fits", model), "--backend", backend[0], env=backend[1])
+    skyfold(
+        "predict", "a.ms", "--model", write_model("m.fits", model), "--backend", backend[0], env=backend[1]
+    )
     waves = SEEN.uvw[:, None, :] * SEEN.frequencies[:, None] / direct.LIGHT_SPEED
     with tables.table("a.ms", ack=False) as ms:
         found = ms.getcol("MODEL_DATA")[..., 0]
@@ -72,12 +79,16 @@ def test_auto_takes_a_gpu(image, standins):
     assert_right("cuda", reduce="fused")
 
 
-@pytest.mark.skipif(bool(ctypes.util.find_library("cuda") or list(Path("/dev").glob("dri/renderD*"))), reason="has a GPU")
+@pytest.mark.skipif(any(map(os.path.exists, ["/dev/nvidiactl", "/dev/kfd", "/dev/dri"])), reason="has a GPU")
 class TestWithoutDriver:
     def test_auto_takes_the_cpu_and_loads_no_compiler(self, image):
         result = image("--quiet", env={"LD_DEBUG": "files"})
         assert_right("cpu")
-        assert "libfftw3" in result.stderr and "libpocl" not in result.stderr and "skyfold: " not in result.stderr
+        assert (
+            "libfftw3" in result.stderr
+            and "libpocl" not in result.stderr
+            and "skyfold: " not in result.stderr
+        )
 
     @pytest.mark.parametrize("option", ["--backend cuda", "--reduce nccl", "--inter-node nccl"])
     def test_one_line_says_what_is_missing(self, image, option):
@@ -117,7 +128,9 @@ def test_wrong_usage(image, options, env, cause):
 
 
 def test_a_missing_opencl_driver_is_named(image, tmp_path):
-    assert "OpenCL" in complaint(image("--backend", "opencl", env={"OCL_ICD_VENDORS": str(tmp_path)}, status=1))
+    assert "OpenCL" in complaint(
+        image("--backend", "opencl", env={"OCL_ICD_VENDORS": str(tmp_path)}, status=1)
+    )
 
 
 @pytest.mark.parametrize("options", ["--reduce nccl", "--reduce ring --inter-node nccl"])
@@ -129,15 +142,38 @@ def test_nccl_across_hosts(image, standins, options):
 
 @pytest.mark.parametrize("victim", [0, 3])
 def test_a_network_failure_between_nodes_ends_all_ranks(launch, build, standins, victim):
-    script = f'[ "${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}" = {victim} ] && export STANDIN_FAIL=ncclNetwork; exec "$@"'
-    bench = [build / "skyfold", "bench", "reduce", "--inter-node", "nccl", "--variants", "private", "--sizes", "2M"]
-    result = launch("sh", "-c", script, "-", *bench, hosts=["--hosts", 2, "--slots", 2], env=standins, status=1)
+    script = (
+        f'[ "${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}" = {victim} ] && export STANDIN_FAIL=ncclNetwork; exec "$@"'
+    )
+    bench = [
+        build / "skyfold",
+        "bench",
+        "reduce",
+        "--inter-node",
+        "nccl",
+        "--variants",
+        "private",
+        "--sizes",
+        "2M",
+    ]
+    result = launch(
+        "sh", "-c", script, "-", *bench, hosts=["--hosts", 2, "--slots", 2], env=standins, status=1
+    )
     assert "an NCCL operation failed" in complaint(result)
 
 
 def test_bench_reduce_has_rows_for_device_memory(skyfold, standins):
     """The larger size takes three staged pieces. The benchmark checks every sum itself."""
-    options = ["--sizes", "4,17M", "--seconds", "0.01", "--json", "b.json"]
+    options = [
+        "--sizes",
+        "4,17M",
+        "--variants",
+        "nccl,staged-mpi,staged-ring",
+        "--seconds",
+        "0.01",
+        "--json",
+        "b.json",
+    ]
     skyfold("bench", "reduce", *options, ranks=3, env=standins | {"STANDIN_GPUS": "2"})
     rows = {row["variant"] for row in json.loads(Path("b.json").read_text())["results"]}
     assert rows >= {"nccl", "staged-mpi", "staged-ring"}
@@ -149,5 +185,7 @@ def test_no_kernel_spills_registers(build, standins):
     resources = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(resources)
     kernels = resources.read_kernels(build)
-    assert {kernel.target for kernel in kernels if kernel.name == "stack_samples_double"} == set(resources.LIMITS)
+    assert {kernel.target for kernel in kernels if kernel.name == "stack_samples_double"} == set(
+        resources.LIMITS
+    )
     assert [kernel for kernel in kernels if kernel.local or not kernel.occupancy] == []
