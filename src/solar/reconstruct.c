@@ -78,7 +78,7 @@ static skf_status check_ends(skf_reconstruction *self)
     if (options->method == SKF_SOLAR_SPECKLE && burst->count > 1 && burst->count < enough_for_speckle)
         skf_burst_warn(burst,
                        "%" PRId64 " frames are too few for speckle, which needs %d or more to average the "
-                                  "seeing; try --method stack",
+                       "seeing; try --method stack",
                        burst->count, enough_for_speckle);
     SKF_TRY(check_output(burst, options->output, burst->width * burst->height * (int64_t)sizeof(float)));
     if (options->preview)

@@ -25,6 +25,27 @@ static void list_centres(const skf_reconstruction *self, int64_t tiles, double *
     }
 }
 
+static bool is_inside(const skf_reconstruction *self, const double *centre)
+{
+    const double half = (self->tile - 1) / 2.0;
+    return fmin(centre[0], (double)self->burst.width - 1 - centre[0]) >= half &&
+           fmin(centre[1], (double)self->burst.height - 1 - centre[1]) >= half;
+}
+
+/* The mirrored border looks like worse seeing, so tiles that reach into it count only if no other can. */
+static double median_over_tiles(const skf_reconstruction *self, int64_t tiles, const double *centres,
+                                const double *findings, double *scratch)
+{
+    double median = NAN;
+    for (int any = 0; any <= 1 && isnan(median); any++) {
+        for (int64_t tile = 0; tile < tiles; tile++)
+            scratch[tile] =
+                any || is_inside(self, centres + 2 * tile) ? findings[tile * self->finding_count] : NAN;
+        median = skf_median(scratch, tiles);
+    }
+    return median;
+}
+
 skf_status skf_reconstruction_summarise(skf_reconstruction *self)
 {
     const skf_scatter_info *info = skf_scatter_get_info(self->scatter);
@@ -38,12 +59,10 @@ skf_status skf_reconstruction_summarise(skf_reconstruction *self)
 
     const bool is_speckle = self->options.method == SKF_SOLAR_SPECKLE;
     const bool is_diversity = self->options.method == SKF_SOLAR_DIVERSITY;
-    for (int i = 0; i < count; i++) {
-        for (int64_t tile = 0; tile < tiles; tile++)
-            scratch[tile] = findings[tile * count + i] =
-                self->findings[tile * count + i] * (is_speckle ? self->optics.diameter : 1);
-        stored->medians[i] = skf_median(scratch, tiles);
-    }
+    for (int64_t i = 0; i < tiles * count; i++)
+        findings[i] = self->findings[i] * (is_speckle ? self->optics.diameter : 1);
+    for (int i = 0; i < count; i++)
+        stored->medians[i] = median_over_tiles(self, tiles, centres, findings + i, scratch);
     if (count > 0 && isnan(stored->medians[0]))
         skf_burst_warn(
             &self->burst,

@@ -93,6 +93,7 @@ void skf_reconstruction_close_tiles(skf_reconstruction *self)
 {
     for (int thread = 0; self->workers && thread < self->burst.threads; thread++) {
         skf_fourier_close(&self->workers[thread].bench.fourier);
+        skf_fourier_close(&self->workers[thread].bench.model_fourier);
         skf_arena_free(&self->workers[thread].bench.arena);
     }
     skf_scatter_destroy(self->scatter);

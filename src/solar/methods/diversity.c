@@ -29,7 +29,8 @@ static skf_status prepare(skf_bench *bench)
     self->signal = SKF_TAKE(arena, fourier->bins, float);
     self->passed_rings = SKF_TAKE(arena, fourier->rings, float);
     self->signal_rings = SKF_TAKE(arena, fourier->rings, float);
-    SKF_TRY(skf_spectra_init(&self->spectra, bench, bench->setup.frames, SKF_WAVEFRONT_TAPER));
+    SKF_TRY(skf_spectra_init(&self->spectra, &bench->arena, &bench->fourier, bench->setup.frames,
+                             SKF_WAVEFRONT_TAPER));
     SKF_TRY(skf_wavefront_init(&self->wavefront, bench));
 
     skf_point_image *perfect = &self->wavefront.points[0];
@@ -124,7 +125,7 @@ static void run(skf_bench *bench, const skf_tile_view *tile, float *image, doubl
     const skf_fourier *fourier = &bench->fourier;
     skf_spectra_load(&self->spectra, tile);
     const bool restored = fit_pairs(self, findings) > 0;
-    skf_spectra_align(&self->spectra);
+    skf_spectra_align(&self->spectra, self->spectra.band);
     skf_spectra_sum(&self->spectra);
     restore(self, self->spectra.sum);
     skf_fourier_inverse(fourier, self->spectra.sum, image);

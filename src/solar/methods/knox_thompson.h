@@ -5,16 +5,9 @@
 #ifndef SKF_SOLAR_KNOX_THOMPSON_H
 #define SKF_SOLAR_KNOX_THOMPSON_H
 
-#include "solar/methods/spectra.h"
+#include "solar/methods/spectral_ratio.h"
 
 typedef struct skf_knox_thompson skf_knox_thompson;
-
-/* What is known of a tile's aligned frames at each bin. */
-typedef struct skf_moments {
-    skf_cfloat *mean; /* <F> */
-    float *power;     /* <|F|^2> */
-    float noise;      /* the part of that power which is white noise */
-} skf_moments;
 
 /* The solver lives in the bench's arena. */
 skf_status skf_knox_thompson_create(skf_bench *bench, const skf_spectra *spectra, skf_knox_thompson **solver);

@@ -4,10 +4,10 @@
 
 #include "gpu/kernels/lucky.h"
 
-skf_status skf_spectra_init(skf_spectra *spectra, skf_bench *bench, int frames, double taper)
+skf_status skf_spectra_init(skf_spectra *spectra, skf_arena *arena, const skf_fourier *fourier, int frames,
+                            double taper)
 {
-    const skf_fourier *fourier = &bench->fourier;
-    skf_arena *arena = &bench->arena;
+
     *spectra = (skf_spectra){
         .fourier = fourier,
         .frames = frames,
@@ -81,18 +81,18 @@ int skf_spectra_sum(skf_spectra *spectra)
 }
 
 /* The frame is left out of its reference, or its noise would match itself at lag 0. */
-static skf_peak measure_offset(skf_spectra *spectra, int frame)
+static skf_peak measure_offset(skf_spectra *spectra, const float *band, int frame)
 {
     const skf_fourier *fourier = spectra->fourier;
     const skf_cfloat *own = skf_spectrum(spectra, frame);
     for (int64_t bin = 0; bin < fourier->bins; bin++)
         spectra->product[bin] =
-            skf_cscale(skf_cmulc(own[bin], skf_csub(spectra->sum[bin], own[bin])), spectra->band[bin]);
+            skf_cscale(skf_cmulc(own[bin], skf_csub(spectra->sum[bin], own[bin])), band[bin]);
     skf_fourier_inverse(fourier, spectra->product, spectra->image);
     return skf_correlation_peak(spectra->image, fourier->n, fourier->n / 4);
 }
 
-void skf_spectra_align(skf_spectra *spectra)
+void skf_spectra_align(skf_spectra *spectra, const float *band)
 {
     const float chosen = (float)skf_spectra_sum(spectra);
     if (chosen < 2)
@@ -101,7 +101,7 @@ void skf_spectra_align(skf_spectra *spectra)
     for (int frame = 0; frame < spectra->frames; frame++) {
         skf_frame_state *state = &spectra->states[frame];
         if (state->chosen) {
-            state->offset = measure_offset(spectra, frame);
+            state->offset = measure_offset(spectra, band, frame);
             mean_x += state->offset.x / chosen;
             mean_y += state->offset.y / chosen;
         }

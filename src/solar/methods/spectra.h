@@ -20,14 +20,15 @@ typedef struct skf_spectra {
     float *window; /* [pixels] */
     double window_sum;
     skf_cfloat *window_spectrum;
-    float *band;               /* [bins] weights for alignment */
+    float *band;               /* [bins] the usual weights for alignment */
     float *image;              /* [pixels] scratch */
     skf_cfloat *sum, *product; /* [bins] scratch */
     skf_cfloat *ramp;          /* [n] scratch */
 } skf_spectra;
 
 /* The window rises over `taper`, a fraction of the tile, at each edge. */
-skf_status skf_spectra_init(skf_spectra *spectra, skf_bench *bench, int frames, double taper);
+skf_status skf_spectra_init(skf_spectra *spectra, skf_arena *arena, const skf_fourier *fourier, int frames,
+                            double taper);
 
 static inline skf_cfloat *skf_spectrum(const skf_spectra *spectra, int frame)
 {
@@ -40,8 +41,9 @@ void skf_spectra_load(skf_spectra *spectra, const skf_tile_view *tile);
 /* Sets spectra->sum to the sum of the chosen frames, and returns their number. */
 int skf_spectra_sum(skf_spectra *spectra);
 
-/* Moves each chosen frame onto the mean of the others, keeping their mean position. */
-void skf_spectra_align(skf_spectra *spectra);
+/* Moves each chosen frame onto the mean of the others, keeping their mean position. `band` weighs the bins.
+ */
+void skf_spectra_align(skf_spectra *spectra, const float *band);
 
 /* Makes `image` from `spectrum`, which it destroys: an estimate of the chosen frames' mean spectrum. Takes
  * the window off, as alignment has moved it, and puts the level back. */

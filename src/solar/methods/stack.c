@@ -32,7 +32,8 @@ static skf_status prepare(skf_bench *bench)
     self->sharpness_band = SKF_TAKE(&bench->arena, bench->fourier.bins, float);
     self->ranking = SKF_TAKE(&bench->arena, bench->setup.frames, ranked_frame);
     self->mean = SKF_TAKE(&bench->arena, bench->fourier.bins, skf_cfloat);
-    SKF_TRY(skf_spectra_init(&self->spectra, bench, bench->setup.frames, SKF_STACK_TAPER));
+    SKF_TRY(skf_spectra_init(&self->spectra, &bench->arena, &bench->fourier, bench->setup.frames,
+                             SKF_STACK_TAPER));
     skf_sharpness_band(&bench->fourier, self->sharpness_band);
     return skf_ok();
 }
@@ -70,10 +71,10 @@ static void run(skf_bench *bench, const skf_tile_view *tile, float *image, doubl
     stack *self = bench->state;
     skf_spectra_load(&self->spectra, tile);
     /* The whole burst fixes where the tile lies, so that neighbours that keep other frames still meet. */
-    skf_spectra_align(&self->spectra);
+    skf_spectra_align(&self->spectra, self->spectra.band);
     if (bench->setup.kept < bench->setup.frames)
         choose_sharpest(self, bench->setup.kept);
-    skf_spectra_align(&self->spectra);
+    skf_spectra_align(&self->spectra, self->spectra.band);
 
     const float share = 1 / (float)skf_spectra_sum(&self->spectra);
     for (int64_t bin = 0; bin < bench->fourier.bins; bin++)

@@ -17,7 +17,7 @@ static skf_status upload_tables(skf_device_stack *self, skf_bench *bench)
     const skf_fourier *fourier = &bench->fourier;
     skf_spectra spectra;
     SKF_TRY(skf_fourier_open(&bench->fourier, &bench->arena, self->batch.n));
-    SKF_TRY(skf_spectra_init(&spectra, bench, 0, SKF_STACK_TAPER));
+    SKF_TRY(skf_spectra_init(&spectra, &bench->arena, &bench->fourier, 0, SKF_STACK_TAPER));
     skf_sharpness_band(fourier, spectra.image);
     self->batch.window_sum = (float)spectra.window_sum;
     self->window = upload_table(self->gpu, spectra.window, fourier->pixels * (int64_t)sizeof(float));

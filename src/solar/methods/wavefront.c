@@ -10,6 +10,7 @@
 
 enum {
     TILTS = 2,
+    PATIENCE = 5,
     FOCUS = SKF_NOLL_FOCUS - SKF_NOLL_TILT_X,
     /* A liblbfgs built for SSE wants a multiple of 16 aligned variables. */
     VARIABLES = (SKF_SOLAR_MAX_MODE + 15) / 16 * 16,
@@ -173,7 +174,9 @@ double skf_wavefront_misfit(skf_wavefront *self, const double *coefficients, int
 
 typedef struct search {
     skf_wavefront *wavefront;
-    int count; /* coefficients that are free */
+    int count;        /* coefficients that are free */
+    double tolerance; /* the search ends when the misfit falls by a smaller fraction in PATIENCE steps */
+    double history[PATIENCE];
 } search;
 
 /* A mode moves light in proportion to its order, so these units make the misfit's bowl nearly round. */
@@ -197,25 +200,37 @@ static double evaluate(void *instance, const double *variables, double *slopes, 
     return log(misfit);
 }
 
+static int has_stalled(void *instance, const double *variables, const double *slopes, double value,
+                       double norm, double slope_norm, double step, int variable_count, int iteration,
+                       int evaluations)
+{
+    (void)variables, (void)slopes, (void)norm, (void)slope_norm, (void)step, (void)variable_count,
+        (void)evaluations;
+    search *self = instance;
+    const double earlier = self->history[iteration % PATIENCE];
+    self->history[iteration % PATIENCE] = value;
+    return iteration > PATIENCE && earlier - value < self->tolerance;
+}
+
 void skf_wavefront_fit(skf_wavefront *self, double *coefficients)
 {
     /* The low modes go first, roughly: they are the largest, and the others would lead them astray. */
     const struct {
         int last_mode;
         double tolerance;
-    } stages[] = {{6, 2e-2}, {11, 2e-2}, {SKF_SOLAR_MAX_MODE, 3e-4}};
+    } stages[] = {{6, 0.1}, {11, 0.1}, {SKF_SOLAR_MAX_MODE, 1e-3}};
     _Alignas(16) double variables[VARIABLES] = {0};
     for (int stage = 0; stage < SKF_COUNT_OF(stages); stage++) {
-        search problem = {self, (int)skf_min(stages[stage].last_mode - 1, self->count)};
+        search problem = {
+            self, (int)skf_min(stages[stage].last_mode - 1, self->count), stages[stage].tolerance, {0}};
         lbfgs_parameter_t parameters;
         lbfgs_parameter_init(&parameters);
         parameters.m = 24;
-        parameters.past = 3;
-        parameters.delta = stages[stage].tolerance;
+
         parameters.max_iterations = 200;
         parameters.max_linesearch = 10;
         /* However it ends, it leaves the best point found; a failed line search is rounding at the bottom. */
-        lbfgs(VARIABLES, variables, NULL, evaluate, NULL, &problem, &parameters);
+        lbfgs(VARIABLES, variables, NULL, evaluate, has_stalled, &problem, &parameters);
     }
     for (int i = 0; i < self->count; i++)
         coefficients[i] = variables[i] * unit_of(i);

@@ -17,8 +17,7 @@ typedef struct integrals {
     float scale[SKF_SEEING_STRENGTHS];
     float structure[GRID][2 * GRID]; /* [|dy|][|dx|] */
     float aperture[GRID][GRID];      /* transmission */
-    float tilt_coupling[GRID][GRID]; /* covariance of the phase here with the best-fitting slope along x */
-    double tilt_variance, area;
+    double area;
     float *overlap;
     skf_cfloat *spectrum;
 } integrals;
@@ -38,34 +37,21 @@ static void tabulate_pupil(integrals *work)
         for (int x = 0; x < 2 * GRID; x++)
             work->structure[y][x] = (float)skf_structure_function(hypot(x, y) / SKF_SEEING_STEPS);
 
-    double moment = 0; /* the slope, per sample, is sum(transmission x phase) / moment */
     for (int i = 0; i < count; i++) {
         work->aperture[points[i].row][points[i].column] = points[i].transmission;
         work->area += points[i].transmission * points[i].transmission;
-        moment += points[i].transmission * points[i].x * points[i].x * SKF_SEEING_STEPS / 2;
-    }
-    for (int i = 0; i < count; i++) {
-        double sum = 0;
-        for (int j = 0; j < count; j++)
-            sum +=
-                points[j].transmission * points[j].x *
-                work->structure[abs(points[i].row - points[j].row)][abs(points[i].column - points[j].column)];
-        const double coupling = -0.5 * sum / moment;
-        work->tilt_coupling[points[i].row][points[i].column] = (float)coupling;
-        work->tilt_variance += points[i].transmission * points[i].x * coupling / moment;
     }
 }
 
 /* Adds `weight` times the mean of exp(i phase), for a Gaussian phase, at each strength. */
-static void add_coherence(const integrals *work, double weight, double variance, int lag,
-                          skf_seeing_table table)
+static void add_coherence(const integrals *work, double weight, double variance, int lag, skf_seeing *seeing)
 {
     const float negligible = 25;
     for (int s = 0; s < SKF_SEEING_STRENGTHS; s++) {
         const float exponent = (float)variance * work->scale[s] / 2;
         if (exponent > negligible)
             break;
-        table[s][lag] += (float)weight * expf(-exponent);
+        seeing->speckle[s][lag] += (float)weight * expf(-exponent);
     }
 }
 
@@ -77,14 +63,8 @@ static void integrate_pairs(integrals *work, int lag, skf_seeing *seeing)
         const int x = work->pupil.points[i].column, y = work->pupil.points[i].row;
         const double weight =
             x + lag < GRID ? work->aperture[y][x] * work->aperture[y][x + lag] / work->area : 0;
-        if (weight == 0)
-            continue;
-        const double coupling = work->tilt_coupling[y][x + lag] - work->tilt_coupling[y][x];
-        const double variance =
-            work->structure[0][lag] - 2 * lag * coupling + lag * lag * work->tilt_variance;
         work->overlap[y * GRID + x] = (float)weight;
         seeing->telescope[lag] += (float)weight;
-        add_coherence(work, weight, variance, lag, seeing->centred);
     }
 }
 
@@ -103,7 +83,7 @@ static void integrate_quadruples(integrals *work, int lag, skf_seeing *seeing)
             const double weight = fmaxf(work->overlap[y * GRID + x], 0) * (x > 0 ? 2.0 : 1) * (y > 0 ? 2 : 1);
             const double variance =
                 2.0 * work->structure[0][lag] + 2.0 * along[x] - along[x + lag] - along[abs(x - lag)];
-            add_coherence(work, weight, variance, lag, seeing->speckle);
+            add_coherence(work, weight, variance, lag, seeing);
         }
 }
 
@@ -140,7 +120,7 @@ static float between(float a, float b, double share)
     return (float)(a > 0 && b > 0 ? a * pow(b / a, share) : a + (b - a) * share);
 }
 
-float skf_seeing_row_at(const float *row, double frequency)
+static float row_at(const float *row, double frequency)
 {
     if (frequency >= 1)
         return 0;
@@ -148,9 +128,14 @@ float skf_seeing_row_at(const float *row, double frequency)
     return between(row[step], row[step + 1], frequency * SKF_SEEING_STEPS - step);
 }
 
-float skf_seeing_at(const float (*table)[SKF_SEEING_STEPS + 1], double place, double frequency)
+float skf_seeing_telescope(const skf_seeing *seeing, double frequency)
+{
+    return row_at(seeing->telescope, frequency);
+}
+
+float skf_seeing_speckle(const skf_seeing *seeing, double place, double frequency)
 {
     const int s = (int)fmin(place, SKF_SEEING_STRENGTHS - 2);
-    return between(skf_seeing_row_at(table[s], frequency), skf_seeing_row_at(table[s + 1], frequency),
+    return between(row_at(seeing->speckle[s], frequency), row_at(seeing->speckle[s + 1], frequency),
                    place - s);
 }

@@ -9,7 +9,7 @@
 
 #include "base/pool.h"
 #include "solar/optics/pupil.h"
-#include "solar/simulate/screen.h"
+#include "solar/optics/screen.h"
 
 enum {
     SKF_ABERRATION_MODES = 18 /* from SKF_SOLAR_FIRST_MODE */

@@ -1,4 +1,4 @@
-#include "solar/simulate/screen.h"
+#include "solar/optics/screen.h"
 
 #include "solar/optics/kolmogorov.h"
 
