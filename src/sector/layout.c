@@ -144,6 +144,13 @@ static skf_status fit_reducer(const survey *s, skf_reduce_mode mode, layout *l)
     return skf_ok();
 }
 
+/* Beside their traffic, `route` prepares a sample again on each crew that it reaches, and `ring` makes a
+ * second pass over every rank's tiles. They pay only where they send well under what `fused` does. */
+static int64_t cost_of(const layout *l)
+{
+    return l->reducer->mode == SKF_REDUCE_FUSED ? l->traffic : 2 * l->traffic;
+}
+
 static skf_status choose(survey *s, int64_t *halfway_bytes)
 {
     skf_cpu *cpu = s->cpu;
@@ -156,7 +163,7 @@ static skf_status choose(survey *s, int64_t *halfway_bytes)
     SKF_TRY(fit_reducer(s, asked == SKF_REDUCE_AUTO ? SKF_REDUCE_FUSED : asked, &best));
     for (int i = 0; i < SKF_COUNT_OF(rivals) && asked == SKF_REDUCE_AUTO && cpu->crew.count > 1; i++) {
         SKF_TRY(fit_reducer(s, rivals[i], &rival));
-        if (rival.fits && (!best.fits || rival.traffic < best.traffic))
+        if (rival.fits && (!best.fits || cost_of(&rival) < cost_of(&best)))
             best = rival;
     }
     if (!best.fits)

@@ -1,0 +1,208 @@
+/* Counts, in one process, the work and the traffic of an image on many nodes, with the library's own
+ * geometry, sort, tile maps, schedule and routing. Prints JSON for speed/scaling.py.
+ *
+ *     count_schedule UVW FREQUENCIES PIXELS SCALE NODES      (files of float64; the scale in radians) */
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/memory.h"
+#include "grid/choose.h"
+#include "grid/coverage.h"
+#include "sector/route.h"
+#include "sector/tile_map.h"
+
+enum {
+    SECTOR_PLANES = 12, /* the largest size; memory is taken to suffice */
+    MOST_NODES = 4096,
+};
+
+typedef struct job {
+    skf_geometry geometry;
+    skf_block whole;
+    int nodes;
+    skf_crew crew;
+    skf_tile_map all;
+    double *tiles, *samples; /* [node][plane] */
+    double *fft, *stack;     /* by plane: the transform's cost, and all nodes' samples */
+} job;
+
+/* What a mode gives each node to do. */
+typedef struct loads {
+    double stack[MOST_NODES], fft[MOST_NODES], sent[MOST_NODES], received[MOST_NODES];
+} loads;
+
+static void need(skf_status status)
+{
+    if (status.code != SKF_OK) {
+        fprintf(stderr, "count_schedule: %s\n", status.message);
+        exit(1);
+    }
+}
+
+static double *numbers(int64_t count)
+{
+    double *array = skf_alloc(count, sizeof(double));
+    need(array ? skf_ok() : skf_no_memory("counts"));
+    return array;
+}
+
+static const double *map_file(const char *path, int64_t *count)
+{
+    FILE *file = fopen(path, "rb");
+    *count = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) / 8 : 0;
+    const void *data =
+        *count > 0 ? mmap(NULL, *count * 8, PROT_READ, MAP_PRIVATE, fileno(file), 0) : MAP_FAILED;
+    if (file)
+        fclose(file);
+    need(data != MAP_FAILED ? skf_ok() : skf_fail(SKF_ERROR_INPUT, "cannot read %s", path));
+    return data;
+}
+
+static skf_block slice_of(const job *j, int node)
+{
+    skf_block slice = j->whole;
+    const int64_t first = skf_part_start(slice.rows, j->nodes, node);
+    slice.rows = skf_part_start(slice.rows, j->nodes, node + 1) - first;
+    slice.uvw += 3 * first;
+    return slice;
+}
+
+static void survey_node(job *j, const skf_kernels *kernels, int node)
+{
+    const skf_geometry *g = &j->geometry;
+    const skf_block slice = slice_of(j, node);
+    skf_sorted sorted = {0};
+    skf_tile_map own;
+    need(skf_sort(&sorted, j->crew.pool, g, kernels, &slice, 1));
+    need(skf_tile_map_of_crew(&own, &j->crew, g, &sorted));
+    for (int64_t i = 0; i < sorted.bucket_count; i++)
+        for (int plane = sorted.buckets[i].plane, tap = 0; tap < g->w.design.support; tap++) {
+            j->samples[node * g->planes + plane + tap] += sorted.buckets[i].samples;
+            j->stack[plane + tap] += sorted.buckets[i].samples;
+        }
+    for (int plane = 0; plane < g->planes; plane++)
+        j->tiles[node * g->planes + plane] = (double)skf_tiles_between(&own, plane, plane + 1);
+    for (int64_t word = 0; word < (int64_t)own.planes * own.strips * own.words; word++)
+        j->all.bits[word] |= own.bits[word];
+    skf_tile_map_free(&own, &j->crew);
+    skf_sorted_free(&sorted);
+}
+
+static void load_plane(const job *j, skf_reduce_mode mode, int plane, int owner, loads *l)
+{
+    const skf_geometry *g = &j->geometry;
+    const double tile_bytes = SKF_TILE_CELLS * g->cell_bytes;
+    l->fft[owner] += j->fft[plane];
+    for (int node = 0; node < j->nodes; node++) {
+        l->stack[mode == SKF_REDUCE_ROUTE ? owner : node] += j->samples[node * g->planes + plane];
+        if (node == owner || mode == SKF_REDUCE_ROUTE)
+            continue;
+        const bool fused = mode == SKF_REDUCE_FUSED;
+        const double tiles =
+            fused ? j->tiles[node * g->planes + plane] : (double)skf_tiles_between(&j->all, plane, plane + 1);
+        l->sent[node] += tiles * tile_bytes;
+        l->received[fused ? owner : (node + 1) % j->nodes] += tiles * tile_bytes;
+    }
+}
+
+static void load_routes(const job *j, const skf_schedule *schedule, loads *l)
+{
+    static skf_parcel parcels[MOST_NODES];
+    for (int node = 0; node < j->nodes; node++) {
+        skf_block slice = slice_of(j, node);
+        need(skf_route_count(&j->geometry, &(skf_sorted){.blocks = &slice, .block_count = 1}, schedule, node,
+                             parcels));
+        for (int owner = 0; owner < j->nodes; owner++) {
+            l->sent[node] += (double)skf_parcel_bytes(&j->geometry, &parcels[owner]);
+            l->received[owner] += (double)skf_parcel_bytes(&j->geometry, &parcels[owner]);
+        }
+    }
+}
+
+static double most(const double *by_node, int nodes)
+{
+    double found = 0;
+    for (int node = 0; node < nodes; node++)
+        found = fmax(found, by_node[node]);
+    return found;
+}
+
+static double sum(const double *by_node, int nodes)
+{
+    double found = 0;
+    for (int node = 0; node < nodes; node++)
+        found += by_node[node];
+    return found;
+}
+
+static void print_mode(const job *j, const char *name, skf_reduce_mode mode)
+{
+    const skf_geometry *g = &j->geometry;
+    const bool routed = mode == SKF_REDUCE_ROUTE;
+    double *work = numbers(g->planes);
+    for (int plane = 0; plane < g->planes; plane++)
+        work[plane] =
+            j->fft[plane] + routed * j->stack[plane] * skf_stack_cost(&g->field, g->uv.design.support);
+    skf_schedule schedule = {0};
+    need(skf_schedule_make(&schedule, routed ? SKF_DEAL_BY_CREW : SKF_DEAL_BY_ROUND, work, g->planes,
+                           j->nodes, SECTOR_PLANES));
+    static loads l;
+    l = (loads){0};
+    for (int i = 0; i < schedule.rounds * j->nodes; i++)
+        for (int plane = schedule.sectors[i].first; plane < schedule.sectors[i].end; plane++)
+            load_plane(j, mode, plane, i % j->nodes, &l);
+    if (routed)
+        load_routes(j, &schedule, &l);
+    printf("\"%s\": {\"stack\": %.6g, \"total_stack\": %.6g, \"fft\": %.6g, \"total_fft\": %.6g, "
+           "\"busiest_bytes\": %.6g, \"total_bytes\": %.6g}%s",
+           name, most(l.stack, j->nodes), sum(l.stack, j->nodes), most(l.fft, j->nodes), sum(l.fft, j->nodes),
+           fmax(most(l.sent, j->nodes), most(l.received, j->nodes)), sum(l.sent, j->nodes),
+           routed ? "}}\n" : ", ");
+    skf_schedule_free(&schedule);
+    skf_free(work);
+}
+
+int main(int argc, char **argv)
+{
+    static job j;
+    j.nodes = argc == 6 ? atoi(argv[5]) : 0;
+    if (j.nodes < 1 || j.nodes > MOST_NODES) {
+        fputs("usage: count_schedule UVW FREQUENCIES PIXELS SCALE NODES\n", stderr);
+        return 2;
+    }
+    j.whole.uvw = map_file(argv[1], &j.whole.rows);
+    j.whole.rows /= 3;
+    j.whole.frequencies = map_file(argv[2], &j.whole.channels);
+    const int64_t pixels = atoll(argv[3]);
+    const double scale = atof(argv[4]);
+    const skf_field field = {{pixels, pixels}, {scale, scale}, .column = {1, 0, 2}, .sign = {-1, 1, 1}};
+
+    skf_team *team = NULL;
+    skf_pool *pool = NULL;
+    const skf_kernels *kernels = NULL;
+    skf_coverage coverage;
+    const skf_geometry *g = &j.geometry;
+    need(skf_team_create(MPI_COMM_NULL, NULL, &team));
+    need(skf_pool_create(team, 0, &pool));
+    need(skf_crew_open(&j.crew, team, pool, false));
+    need(skf_pick_kernels(field.precision, &kernels));
+    need(skf_find_coverage(pool, &field, &j.whole, 1, &coverage));
+    need(skf_choose_geometry(&j.geometry, &field, &coverage, 1e-4, false));
+    need(skf_tile_map_blank(&j.all, &j.crew, g, g->planes));
+    j.tiles = numbers(j.nodes * g->planes);
+    j.samples = numbers(j.nodes * g->planes);
+    j.fft = numbers(g->planes);
+    j.stack = numbers(g->planes);
+    for (int node = 0; node < j.nodes; node++)
+        survey_node(&j, kernels, node);
+    skf_tile_map_count(&j.all, g->planes);
+    for (int plane = 0; plane < g->planes; plane++)
+        j.fft[plane] = skf_transform_cost(&field, g->cells, skf_occupied_strips(&j.all, plane) * SKF_TILE);
+
+    printf("{\"nodes\": %d, \"samples\": %.6g, \"planes\": %d, \"image_bytes\": %.6g, \"modes\": {", j.nodes,
+           (double)coverage.samples, g->planes, 4.0 * (double)(pixels * pixels));
+    print_mode(&j, "ring", SKF_REDUCE_RING);
+    print_mode(&j, "fused", SKF_REDUCE_FUSED);
+    print_mode(&j, "route", SKF_REDUCE_ROUTE);
+    return 0;
+}

@@ -1,0 +1,90 @@
+"""vis2dirty and dirty2vis beside ducc0's, planning included."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import ducc0.wgridder
+import numpy as np
+from cases import Case, Row, match_error
+
+import skyfold
+
+EPSILONS = {"single": 1e-4, "double": 1e-8}
+
+
+@dataclass
+class Job:
+    case: Case
+    function: str
+    precision: str
+    matched: float = 0  # Skyfold's epsilon, once it is known
+
+    def __post_init__(self) -> None:
+        real, pair = (np.float32, np.complex64) if self.precision == "single" else (np.float64, np.complex128)
+        rows, case = self.case.rows, self.case
+        self.arguments: dict[str, Any] = {
+            "uvw": rows.uvw,
+            "freq": rows.frequencies,
+            "wgt": rows.weights.astype(real),
+        }
+        self.arguments |= {"pixsize_x": case.scale, "pixsize_y": case.scale}
+        self.arguments |= {"do_wgridding": True, "flip_v": True, "divide_by_n": False}
+        if self.function == "vis2dirty":
+            self.arguments |= {"vis": rows.values.astype(pair), "npix_x": case.pixels, "npix_y": case.pixels}
+        else:
+            self.arguments |= {"dirty": np.ascontiguousarray(case.model.T, real)}
+
+    def run(self, module: Any, epsilon: float, threads: int, simd: str = "") -> tuple[float, float]:
+        """Seconds, and the error against the direct sum."""
+        os.environ["SKYFOLD_SIMD"] = simd
+        start = time.perf_counter()
+        result = getattr(module, self.function)(epsilon=epsilon, nthreads=threads, **self.arguments)
+        seconds = time.perf_counter() - start
+        del os.environ["SKYFOLD_SIMD"]
+        if self.function == "dirty2vis":
+            return seconds, self.case.prediction_error(result)
+        return seconds, self.case.image_error(result.T / self.case.rows.weights.sum(dtype=float), "natural")
+
+
+def instruction_sets() -> list[str]:
+    flags = Path("/proc/cpuinfo").read_text().split()
+    return [
+        name for name, flag in (("avx512", "avx512vl"), ("avx2", "avx2"), ("neon", "asimd")) if flag in flags
+    ]
+
+
+def race(job: Job, threads: int, repeats: int) -> Row:
+    asked = EPSILONS[job.precision]
+    row: Row = {
+        "function": job.function,
+        "precision": job.precision,
+        "threads": threads,
+        "seconds": {},
+        "errors": {},
+    }
+
+    def record(name: str, seconds: float, error: float) -> None:
+        row["seconds"].setdefault(name, []).append(seconds)
+        row["errors"][name] = error
+
+    for _ in range(repeats):
+        record("ducc0", *job.run(ducc0.wgridder, asked, threads))
+        if not job.matched:
+            job.matched = match_error(
+                lambda epsilon: job.run(skyfold, epsilon, 2)[1], asked, row["errors"]["ducc0"]
+            )
+        for simd in instruction_sets():
+            record(simd, *job.run(skyfold, job.matched, threads, simd))
+    return row | {"epsilon": job.matched}
+
+
+def gridders(case: Case, repeats: int) -> Iterator[Row]:
+    for precision, function in product(EPSILONS, ("vis2dirty", "dirty2vis")):
+        job = Job(case, function, precision)
+        for threads in (1, 2):
+            yield race(job, threads, repeats)

@@ -1,0 +1,62 @@
+"""Measures the parts that are named, or all, and writes docs/performance.md's tables from all that is measured."""
+
+import argparse
+import importlib.metadata
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import commands
+import gridders
+import scaling
+import tables
+from cases import BUILD, GEOMETRY, Case
+
+PARTS = {
+    "gridders": gridders.gridders,
+    "wsclean": commands.wsclean,
+    "ranks": commands.ranks,
+    "hosts": commands.hosts,
+    "memory": commands.memory,
+    "scaling": scaling.count,
+}
+RESULTS = BUILD / "results.json"
+
+
+def describe_machine() -> str:
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = [
+        subprocess.run([name, "--version"], capture_output=True, text=True).stdout
+        for name in ("wsclean", "mpirun")
+    ]
+    wsclean, mpi = (re.findall(r"\d+\.\d[.\d]*", text)[0] for text in versions)
+    peers = f"ducc0 {importlib.metadata.version('ducc0')}, WSClean {wsclean}, MPI library {mpi}"
+    return f"{cpu[1] if cpu else 'unknown CPU'}, {len(os.sched_getaffinity(0))} cores; {peers}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="benchmarks/speed/run", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}, or tables for none")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--sets", default=",".join(GEOMETRY))
+    parser.add_argument("--data", type=Path, default=BUILD, help="holds SET.ms; what is missing is simulated")
+    arguments = parser.parse_args()
+    if unknown := {*arguments.parts, *arguments.sets.split(",")} - {*PARTS, *GEOMETRY, "tables"}:
+        parser.error(f"no such part or set: {', '.join(unknown)}")
+
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    for name in arguments.sets.split(","):
+        case = Case(name, arguments.data.resolve())
+        for part in (part for part in arguments.parts or PARTS if part in PARTS):
+            print(f"{part} on {name}", flush=True)
+            if rows := list(PARTS[part](case, arguments.repeats)):
+                results.setdefault(part, {})[name] = rows
+                RESULTS.write_text(json.dumps(results, indent=1))
+    tables.write(results, describe_machine())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""A model of time and traffic on many nodes, from the work that the real sort, maps and schedule count."""
+
+import json
+import math
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from cases import BUILD, Array, Case, Row
+
+MODES = ["mpi", "ring", "fused", "route"]
+LOFAR_NODES = [1, 4, 16, 64, 256]
+
+
+def count_work(uvw: Array, frequencies: Array, pixels: int, scale: float, nodes: int) -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder) / name for name in ("uvw", "frequencies")]
+        uvw.tofile(paths[0])
+        frequencies.tofile(paths[1])
+        command = [BUILD / "benchmarks" / "count_schedule", *paths, str(pixels), repr(scale), str(nodes)]
+        return dict(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
+
+
+def lofar_tracks() -> Array:
+    """8 hours of the Dutch high-band stations in steps of 10 s, at a declination of 58 degrees."""
+    latitude, declination = np.radians([52.915, 58])
+    east, north, up = np.loadtxt(Path(__file__).with_name("lofar.txt")).T
+    first, second = np.triu_indices(len(east), 1)
+    x, y, z = (
+        axis[second] - axis[first]
+        for axis in (
+            up * np.cos(latitude) - north * np.sin(latitude),
+            east,
+            up * np.sin(latitude) + north * np.cos(latitude),
+        )
+    )
+    hour_angle = np.linspace(-np.pi / 3, np.pi / 3, 2880)[:, None]
+    toward = x * np.cos(hour_angle) - y * np.sin(hour_angle)
+    u = x * np.sin(hour_angle) + y * np.cos(hour_angle)
+    v, w = (
+        z * np.cos(declination) - toward * np.sin(declination),
+        z * np.sin(declination) + toward * np.cos(declination),
+    )
+    return np.stack([u, v, w], axis=-1).reshape(-1, 3)
+
+
+def count(case: Case, repeats: int) -> Iterator[Row]:
+    """The set on 1 and 4 nodes, to set and check the model; with `large`, the LOFAR job too."""
+    for nodes in (1, 4):
+        yield {"job": case.name} | count_work(
+            case.rows.uvw, case.rows.frequencies, case.pixels, case.scale, nodes
+        )
+    if case.name == "large":
+        uvw, frequencies = lofar_tracks(), np.linspace(140e6, 158e6, 92)
+        for nodes in LOFAR_NODES:
+            yield {"job": "lofar"} | count_work(uvw, frequencies, 16384, math.radians(1.5 / 3600), nodes)
+
+
+@dataclass
+class Rates:
+    """Core-seconds per counted unit."""
+
+    prepare: float  # a sample read, weighted and sorted
+    stack: float  # a sample in one plane
+    fft: float
+
+    @classmethod
+    def measured(cls, seconds: dict[str, float], work: Row) -> "Rates":
+        alone = work["modes"]["fused"]
+        prepare = seconds["read"] + seconds["weight"] + seconds["sort"]
+        return cls(prepare / work["samples"], seconds["grid"] / alone["stack"], seconds["fft"] / alone["fft"])
+
+
+@dataclass
+class Cluster:
+    cores: float  # of a node
+    link: float  # bytes a second, each way
+    shared_cores: bool = False  # pretend hosts share one machine's cores, so only their total work matters
+
+
+def predict(work: Row, mode: str, rates: Rates, cluster: Cluster) -> tuple[float, float]:
+    """Seconds, and bytes between nodes. Each stage ends with its busiest node or link, and none overlaps another."""
+    nodes, counted = work["nodes"], work["modes"]["ring" if mode == "mpi" else mode]
+    stack, fft = (
+        counted[f"total_{key}"] / nodes if cluster.shared_cores else counted[key] for key in ("stack", "fft")
+    )
+    compute = rates.prepare * work["samples"] / nodes + rates.stack * stack + rates.fft * fft
+    # MPI_Reduce is taken as reduce-scatter and gather, which passes the root's link twice.
+    busiest = counted["busiest_bytes"] * (2 * (nodes - 1) / nodes if mode == "mpi" else 1)
+    image = work["image_bytes"] * (nodes > 1)
+    return compute / cluster.cores + (busiest + image) / cluster.link, counted["total_bytes"] + image * (
+        nodes - 1
+    )
