@@ -73,7 +73,7 @@ static void survey_node(job *j, const skf_kernels *kernels, int node)
     const skf_block slice = slice_of(j, node);
     skf_sorted sorted = {0};
     skf_tile_map own;
-    need(skf_sort(&sorted, j->crew.pool, g, kernels, &slice, 1));
+    need(skf_sort(&sorted, j->crew.pool, g, kernels, &slice, 1, SKF_CPU_BUCKET));
     need(skf_tile_map_of_crew(&own, &j->crew, g, &sorted));
     for (int64_t i = 0; i < sorted.bucket_count; i++)
         for (int plane = sorted.buckets[i].plane, tap = 0; tap < g->w.design.support; tap++) {

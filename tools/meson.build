@@ -33,3 +33,4 @@ command_sources += files(
 command_deps += [energy_dep, dependency('dl')]
 
 # This machine
+command_sources += files('check.c')

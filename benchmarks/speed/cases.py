@@ -117,7 +117,7 @@ class Case:
 
 
 def match_error(error_at: Callable[[float], float], epsilon: float, peer_error: float) -> float:
-    """The first epsilon, going down from the peer's, at which Skyfold's measured error is no more than the peer's."""
+    """The first epsilon, going down from the peer's, that gives no more error than the peer has."""
     while error_at(epsilon) > peer_error:
         epsilon = float(f"{epsilon * 0.7:.1e}")
     return epsilon

@@ -10,9 +10,8 @@ from typing import Any
 
 import ducc0.wgridder
 import numpy as np
-from cases import Case, Row, match_error
-
 import skyfold
+from cases import Case, Row, match_error
 
 EPSILONS = {"single": 1e-4, "double": 1e-8}
 

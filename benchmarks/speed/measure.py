@@ -1,4 +1,4 @@
-"""Measures the parts that are named, or all, and writes docs/performance.md's tables from all that is measured."""
+"""Measures the parts that are named, or all, and rewrites the tables of docs/performance.md."""
 
 import argparse
 import importlib.metadata

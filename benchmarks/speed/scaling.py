@@ -82,7 +82,7 @@ class Cluster:
 
 
 def predict(work: Row, mode: str, rates: Rates, cluster: Cluster) -> tuple[float, float]:
-    """Seconds, and bytes between nodes. Each stage ends with its busiest node or link, and none overlaps another."""
+    """Seconds, and bytes between nodes. Stages do not overlap; each ends with its busiest node or link."""
     nodes, counted = work["nodes"], work["modes"]["ring" if mode == "mpi" else mode]
     stack, fft = (
         counted[f"total_{key}"] / nodes if cluster.shared_cores else counted[key] for key in ("stack", "fft")

@@ -8,7 +8,7 @@
 typedef struct skf_kernel_check {
     const char *simd, *kernel, *precision;
     double error, tolerance; /* relative to the largest value */
-    double speedup;          /* over plain C */
+    double speedup;          /* over plain C; NaN where the trial is too short to time */
 } skf_kernel_check;
 
 /* Checks every kernel that this CPU can run, calls `report` for each, and fails if one is wrong. */

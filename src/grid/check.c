@@ -250,7 +250,7 @@ static skf_kernel_check check_kernel(problem *p, double *expected, int index, in
         const double error = difference(p, expected);
         check.error = error <= check.error ? check.error : error;
     }
-    check.speedup = seconds > 0 ? plain_seconds / seconds : NAN;
+    check.speedup = plain_seconds > 2e-3 && seconds > 0 ? plain_seconds / seconds : NAN;
     return check;
 }
 

@@ -4,12 +4,14 @@
 
 #include <skyfold/plan.h>
 
-/* A design's error is an rms over offsets, and the axes are added in quadrature. One baseline alone has
- * few offsets, and errors that add coherently; aiming at this share of epsilon covers that. */
-static const double aim = 0.5;
+/* The rounding of stacking and two FFT passes, before correction, in units of the type's epsilon. It is an
+ * rms where the stencils' errors are bounds, so it counts double. */
+static const double rounding_steps = 2;
 
-/* The rounding error of stacking and two FFT passes, in units of the type's epsilon, before correction. */
-static const double rounding_steps = 1.0;
+/* Epsilon bounds the error in each sample's fringe. An image can be far fainter than its samples, as when one
+ * baseline sees a source outside the field, so a margin is bought where it is cheap: up to this factor, for a
+ * tenth more time, or for as much again if the job takes under `trivial_cost` nanoseconds. */
+static const double most_margin = 30, trivial_cost = 1e7;
 
 static const skf_design single_plane = {.support = 1, .oversampling = 1, .gain = 1};
 
@@ -64,7 +66,7 @@ double skf_stack_cost(const skf_field *field, int support)
 typedef struct choice {
     const skf_design *uv, *w;
     int cells[2];
-    double cost;
+    double planes, error, cost;
 } choice;
 
 static double total_error(const skf_field *field, const skf_coverage *coverage, const choice *c)
@@ -75,51 +77,59 @@ static double total_error(const skf_field *field, const skf_coverage *coverage, 
     const double w_error = c->w->support == 1 ? one_plane_phase : c->w->error;
     const double unit = field->precision == SKF_PRECISION_SINGLE ? FLT_EPSILON : DBL_EPSILON;
     const double rounding = rounding_steps * unit * c->uv->gain * c->uv->gain * c->w->gain;
-    return sqrt(2 * c->uv->error * c->uv->error + w_error * w_error + rounding * rounding);
+    return 2 * c->uv->error + w_error + rounding;
 }
 
-static double total_cost(const skf_field *field, const skf_coverage *coverage, const choice *c, double planes)
+static double total_cost(const skf_field *field, const skf_coverage *coverage, const choice *c, bool lean)
 {
     /* Planes of higher w hold fewer rows than the farthest sample suggests. */
     const double rows = 0.7 * fmin(1, 2 * coverage->most_v * field->scale[SKF_V]) * c->cells[SKF_V];
-    return planes * skf_transform_cost(field, c->cells, rows) +
-           (double)coverage->samples * c->w->support * skf_stack_cost(field, c->uv->support);
+    const double cost = c->planes * skf_transform_cost(field, c->cells, rows) +
+                        (double)coverage->samples * c->w->support * skf_stack_cost(field, c->uv->support);
+    const bool too_large = lean && c->cells[SKF_U] > SKF_LEAN_OVERSAMPLING * (double)field->pixels[SKF_U];
+    return too_large ? 100 * c->uv->oversampling * cost : cost;
 }
 
-skf_status skf_choose_geometry(skf_geometry *geometry, const skf_field *field, const skf_coverage *coverage,
-                               double epsilon, bool lean)
+/* The cheapest choice within `epsilon`; its cost is infinite if there is none. */
+static choice cheapest(const skf_field *field, const skf_coverage *coverage, double epsilon, bool lean)
 {
     choice best = {.cost = INFINITY};
-    double fewest_planes = INFINITY;
     for (int i = 0; i < skf_design_count; i++) {
         choice c = {.uv = &skf_designs[i]};
-        if (c.uv->oversampling > 3 || M_SQRT2 * c.uv->error > aim * epsilon)
+        /* Designs far better than is needed are passed over, which keeps this search quick. */
+        if (c.uv->oversampling > 3 || 2 * c.uv->error > epsilon || 2e3 * c.uv->error < epsilon)
             continue;
         for (int axis = SKF_U; axis <= SKF_V; axis++)
             c.cells[axis] = cheapest_length(c.uv->oversampling * (double)field->pixels[axis]);
         for (int j = -1; j < skf_design_count; j++) {
             c.w = j < 0 ? &single_plane : &skf_designs[j];
-            if (c.w->error > aim * epsilon || total_error(field, coverage, &c) > aim * epsilon)
+            if (c.w->error > epsilon || (j >= 0 && 1e6 * c.w->error < epsilon))
                 continue;
-            const double planes = skf_count_planes(field, coverage, c.w);
-            fewest_planes = fmin(fewest_planes, planes);
-            c.cost = total_cost(field, coverage, &c, planes);
-            if (lean && c.cells[SKF_U] > SKF_LEAN_OVERSAMPLING * (double)field->pixels[SKF_U])
-                c.cost *= 100 * c.uv->oversampling;
-            if (planes <= SKF_MAX_PLANES && c.cost < best.cost)
+            c.error = total_error(field, coverage, &c);
+            c.planes = skf_count_planes(field, coverage, c.w);
+            if (c.error <= epsilon && (c.cost = total_cost(field, coverage, &c, lean)) < best.cost)
                 best = c;
         }
     }
-    if (best.uv) {
-        skf_geometry_init(geometry, field, coverage, best.uv, best.w, best.cells);
-        return skf_ok();
+    return best;
+}
+
+skf_status skf_choose_geometry(skf_geometry *geometry, const skf_field *field, const skf_coverage *coverage,
+                               double epsilon, bool lean)
+{
+    choice best = cheapest(field, coverage, epsilon, lean);
+    if (!best.uv || best.planes > SKF_MAX_PLANES)
+        return skf_fail(SKF_ERROR_INPUT,
+                        "w reaches %.3g wavelengths, which needs more than %d planes for this field; image a "
+                        "smaller field, or flag the rows with such w",
+                        coverage->most_w, SKF_MAX_PLANES);
+    const double affordable = 1.1 * best.cost + fmin(best.cost, trivial_cost);
+    while (best.error * most_margin > epsilon) {
+        const choice safer = cheapest(field, coverage, best.error / 2, lean);
+        if (safer.cost > affordable || safer.planes > SKF_MAX_PLANES)
+            break;
+        best = safer;
     }
-    if (isfinite(fewest_planes))
-        return skf_fail(
-            SKF_ERROR_INPUT,
-            "w reaches %.3g wavelengths, which needs %.3g planes for this field; the limit is %d. "
-            "Image a smaller field, or flag the rows with such w",
-            coverage->most_w, fewest_planes, SKF_MAX_PLANES);
-    return skf_fail(SKF_ERROR_ARGUMENT, "no gridding kernel reaches an epsilon of %g in this precision",
-                    epsilon);
+    skf_geometry_init(geometry, field, coverage, best.uv, best.w, best.cells);
+    return skf_ok();
 }

@@ -18,9 +18,9 @@ def correction(x: NDArray[np.float64], support: int, beta: float) -> NDArray[np.
 
 
 def measure(support: int, oversampling: float, beta: float) -> tuple[float, float]:
-    """The error, rms over a sample's offset at the worst pixel, and the correction's rms."""
+    """The error at the worst offset and pixel, and the correction's rms."""
     edge = 0.5 / oversampling
-    taps, offsets = np.arange(support) - (support - 1) / 2, (np.arange(16) + 0.5) / 16 - 0.5
+    taps, offsets = np.arange(support) - (support - 1) / 2, np.linspace(-0.5, 0.5, 21)
 
     def system(x: NDArray[np.float64]) -> list[NDArray[np.complex128]]:
         left, right = (np.exp(2j * np.pi * np.outer(x, cells)) for cells in (taps, offsets))
@@ -31,7 +31,7 @@ def measure(support: int, oversampling: float, beta: float) -> tuple[float, floa
     weights = np.linalg.lstsq(left, right, rcond=1e-17)[0]
     pixels = np.linspace(0, edge, 97)
     basis, wanted = system(pixels)
-    error = np.sqrt((np.abs(basis @ weights - wanted) ** 2).mean(axis=1).max())
+    error = np.abs(basis @ weights - wanted).max()
     return float(error), float(np.sqrt((correction(pixels, support, beta) ** 2).mean()))
 
 

@@ -17,7 +17,7 @@ enum {
 };
 
 /* The share of a design's error that each polynomial may add. */
-static const double polynomial_share = 0.2;
+static const double polynomial_share = 0.1;
 
 static double chebyshev_node(int index, int count)
 {

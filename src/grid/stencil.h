@@ -21,7 +21,7 @@ typedef struct skf_design {
     int support;
     double oversampling;
     double beta;  /* the Kaiser-Bessel shape */
-    double error; /* relative: rms over offsets, at the worst x */
+    double error; /* in that equation, at the worst offset and x */
     double gain;  /* rms of h, by which rounding errors grow */
 } skf_design;
 

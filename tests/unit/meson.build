@@ -36,3 +36,7 @@ if get_option('b_sanitize') == 'none' and cc.has_link_argument('-fsanitize=threa
     timeout: 300,
   )
 endif
+
+foreach name : ['grid', 'memory']
+  test(name, executable(name, name + '.c', dependencies: [skyfold_internal_dep, cmocka_dep]), suite: 'grid', timeout: 120)
+endforeach

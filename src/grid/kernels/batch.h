@@ -174,10 +174,11 @@ static void find_taps(batch *b, const skf_geometry *g, const uint16_t *order, in
     switch (support) {                                                                                       \
         SUPPORT_CASE(call, 2)                                                                                \
         SUPPORT_CASE(call, 3)                                                                                \
-        SUPPORT_CASE(call, 4) SUPPORT_CASE(call, 5) SUPPORT_CASE(call, 6) SUPPORT_CASE(call, 7)              \
-            SUPPORT_CASE(call, 8) SUPPORT_CASE(call, 9) SUPPORT_CASE(call, 10) SUPPORT_CASE(call, 11)        \
-                SUPPORT_CASE(call, 12) SUPPORT_CASE(call, 13) SUPPORT_CASE(call, 14) SUPPORT_CASE(call, 15)  \
-                    SUPPORT_CASE(call, 16)                                                                   \
+        SUPPORT_CASE(call, 4)                                                                                \
+        SUPPORT_CASE(call, 5)                                                                                \
+        SUPPORT_CASE(call, 6) SUPPORT_CASE(call, 7) SUPPORT_CASE(call, 8) SUPPORT_CASE(call, 9)              \
+            SUPPORT_CASE(call, 10) SUPPORT_CASE(call, 11) SUPPORT_CASE(call, 12) SUPPORT_CASE(call, 13)      \
+                SUPPORT_CASE(call, 14) SUPPORT_CASE(call, 15) SUPPORT_CASE(call, 16)                         \
     }
 
 #endif
