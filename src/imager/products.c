@@ -98,8 +98,9 @@ typedef struct scaling {
     double factor;
 } scaling;
 
-#define SCALE_PIXELS(real)                                                                                   \
+#define SCALE_PIXELS(type)                                                                                   \
     do {                                                                                                     \
+        typedef type real;                                                                                   \
         real *pixels = work->pixels, *total = work->total;                                                   \
         for (int64_t i = first; total && i < end; i++)                                                       \
             total[i] = work->starts_total ? pixels[i] : total[i] + pixels[i];                                \

@@ -87,7 +87,7 @@ static void divide_by_density(const skf_weight_rule *rule, const skf_block *bloc
     const int count = strip_length(block, first);
     const double *densities = rule->cells->densities, offset = rule->offset, slope = rule->slope;
     const uint64_t width = (uint32_t)rule->cells->width;
-    uint64_t cells[SKF_STRIP];
+    uint64_t cells[SKF_STRIP] = {0};
     find_cells(rule->cells, block, first, cells);
     for (int i = 0; i < count; i++) {
         const real divisor =
