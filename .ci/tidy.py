@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,32 +10,32 @@ from functools import partial
 from pathlib import Path
 
 
-def write_database(build: Path) -> Path:
-    """Keeps one command a file, since clang-tidy would check a file again for each target that has it."""
-    commands = json.loads((build / "compile_commands.json").read_text())
-    first = {command["file"]: command for command in reversed(commands)}
+def tidy_command(build: Path) -> list[str]:
+    # One command a file, or clang-tidy would check it again for each target that has it.
+    text = (build / "compile_commands.json").read_text()
+    first = {command["file"]: command for command in reversed(json.loads(text))}
     folder = build / "tidy"
     folder.mkdir(exist_ok=True)
     (folder / "compile_commands.json").write_text(json.dumps(list(first.values())))
-    return folder
+
+    # A file that the build leaves out, such as an example, borrows a neighbour's command, which may lack MPI.
+    flags = ["-Wno-unknown-warning-option", *dict.fromkeys(re.findall(r"-isystem/\S+", text))]
+    return ["clang-tidy", "--quiet", "-p", str(folder), *(f"--extra-arg={flag}" for flag in flags)]
 
 
-def check(database: Path, file: str) -> bool:
-    command = ["clang-tidy", "--quiet", "-p", str(database), "--extra-arg=-Wno-unknown-warning-option", file]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+def check(command: list[str], file: str) -> bool:
+    result = subprocess.run([*command, file], capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout + result.stderr, flush=True)
     return result.returncode == 0
 
 
 def main() -> int:
-    database = write_database(Path(sys.argv[1]))
-    files = (
-        sys.argv[2:]
-        or subprocess.check_output(["git", "ls-files", "*.c", "*.cc", "*.cpp"], text=True).split()
-    )
+    command = tidy_command(Path(sys.argv[1]))
+    tracked = subprocess.check_output(["git", "ls-files", "*.c", "*.cc", "*.cpp"], text=True).split()
+    files = sys.argv[2:] or tracked
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failures = list(pool.map(partial(check, database), files)).count(False)
+        failures = list(pool.map(partial(check, command), files)).count(False)
     print(f"clang-tidy: {len(files)} files, {failures} with findings")
     return 1 if failures else 0
 
