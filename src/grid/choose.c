@@ -4,10 +4,6 @@
 
 #include <skyfold/plan.h>
 
-/* The rounding of stacking and two FFT passes, before correction, in units of the type's epsilon. It is an
- * rms where the stencils' errors are bounds, so it counts double. */
-static const double rounding_steps = 2;
-
 /* Epsilon bounds the error in each sample's fringe. An image can be far fainter than its samples, as when one
  * baseline sees a source outside the field, so a margin is bought where it is cheap: up to this factor, for a
  * tenth more time, or for as much again if the job takes under `trivial_cost` nanoseconds. */
@@ -76,7 +72,8 @@ static double total_error(const skf_field *field, const skf_coverage *coverage, 
     const double one_plane_phase = M_PI / 2 * (coverage->most_w - coverage->least_w) * (most - least);
     const double w_error = c->w->support == 1 ? one_plane_phase : c->w->error;
     const double unit = field->precision == SKF_PRECISION_SINGLE ? FLT_EPSILON : DBL_EPSILON;
-    const double rounding = rounding_steps * unit * c->uv->gain * c->uv->gain * c->w->gain;
+    /* Stacking and two FFT passes leave an rms of about half a unit, which the corrections amplify. */
+    const double rounding = unit * c->uv->gain * c->uv->gain * c->w->gain;
     return 2 * c->uv->error + w_error + rounding;
 }
 
