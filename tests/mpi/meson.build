@@ -14,3 +14,5 @@ foreach ranks, problems : {'1': '60', '2': '20', '3': '10', '5': '10', '8': '5'}
   test(f'plan on @ranks@ ranks', mpirun, args: ['-n', ranks, plan_test, problems, ranks + '00'],
        env: mpi_test_env, suite: 'grid', timeout: 180)
 endforeach
+test('plan at its limits', mpirun, env: mpi_test_env, suite: 'grid', timeout: 180,
+     args: ['-n', '3', executable('plan_limits', 'plan_limits.c', dependencies: [skyfold_dep, m_dep])])

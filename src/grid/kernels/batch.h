@@ -2,6 +2,7 @@
 #ifndef SKF_GRID_KERNELS_BATCH_H
 #define SKF_GRID_KERNELS_BATCH_H
 
+#include <stddef.h>
 #include <string.h>
 
 #include "grid/kernels/vector.h"
