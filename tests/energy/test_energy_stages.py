@@ -9,7 +9,7 @@ from pathlib import Path
 import machines
 import pytest
 from machines import OWN_TREE, inside
-from visfiles import observe, write_uvfits
+from visfiles import observe, write_ms, write_uvfits
 
 IMAGE = ["--size", "256", "--scale", "1amin", "--backend", "cpu"]
 SCRIPT = Path(__file__).resolve().parents[2] / "benchmarks/energy.py"
@@ -80,6 +80,20 @@ def test_image_finishes_with_no_meter(metered, observation, tmp_path):
     assert report["energy"] is None
     assert len([line for line in result.stderr.splitlines() if "energy" in line]) == 1
     assert (tmp_path / "skyfold-dirty.fits").exists()
+
+
+def test_predict_and_solar_are_metered_too(metered, skyfold, tmp_path):
+    machine = machines.grace(tmp_path)
+    skyfold("simulate", "solar", "burst.fits", "--size", "64", "--frames", "4", cwd=tmp_path)
+    write_ms(tmp_path / "obs.ms", observe())
+    skyfold("image", "obs.ms", *IMAGE, cwd=tmp_path)
+    for command in [
+        ["solar", "burst.fits", "--method", "stack", "--output", "sun.fits"],
+        ["predict", "obs.ms", "--model", "skyfold-dirty.fits"],
+    ]:
+        report = metered(machine, *command, "--backend", "cpu", "--report")[1]
+        check_stages(report["energy"], machine)
+        assert set(report["energy"]["stages"]) == stages_timed(report) > {"write"}
 
 
 def test_every_watched_cpu_gets_a_marker_region_for_each_stage(build, launch, observation, tmp_path):
