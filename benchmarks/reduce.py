@@ -6,7 +6,7 @@
     benchmarks/reduce.py plot OUT.png RESULTS.json...
 
 The first two time MPI_Reduce under each of the library's settings below, and then compare at each size under
-the setting that was fastest there. `plot` also takes the files of `skyfold bench reduce --json`.
+the setting that did best there. `plot` also takes the files of `skyfold bench reduce --json`.
 """
 
 import argparse
@@ -98,22 +98,28 @@ class Bench:
         return report
 
     def at_best(
-        self, launcher: list[str], choices: dict[str, Settings], sizes: list[int], *options: str
+        self, launcher: list[str], choices: dict[str, Settings], sizes: list[int], variants: str
     ) -> Report:
-        seconds: dict[int, dict[str, float]] = {}
+        """MPI's best is where it does best against the ring in the same run, since machines drift."""
+        ratios: dict[int, dict[str, float]] = {}
         tuned_sizes = [size for size in sizes if size <= LARGEST_TUNED]
+        ours = variants.split(",")[0]
         for name, settings in choices.items():
-            trial = self.run(launcher, settings, tuned_sizes, "--variants", "mpi", "--seconds", "0.1")
-            for row in trial["results"]:
-                seconds.setdefault(row["bytes"], {})[name] = row["seconds"]["median"]
-        times = {size: seconds[min(size, tuned_sizes[-1])] for size in sizes}
-        best = {size: min(times[size], key=times[size].__getitem__) for size in sizes}
+            trial = self.run(launcher, settings, tuned_sizes, "--variants", ours, "--seconds", "0.1")
+            for row in by_variant(trial)[ours]:
+                ratios.setdefault(row["bytes"], {})[name] = row["speed_up"]
+        found = {size: ratios[min(size, tuned_sizes[-1])] for size in sizes}
+        best = {size: min(found[size], key=found[size].__getitem__) for size in sizes}
 
-        rows = []
+        rows, bandwidth = [], 0.0
         for name in dict.fromkeys(best.values()):
-            report = self.run(launcher, choices[name], [s for s in sizes if best[s] == name], *options)
+            report = self.run(
+                launcher, choices[name], [s for s in sizes if best[s] == name], "--variants", variants
+            )
             rows += [row | {"mpi_setting": name} for row in report["results"]]
-        return report | {"results": sorted(rows, key=lambda row: row["bytes"]), "tuning_seconds": seconds}
+            bandwidth = max(bandwidth, report["memory_bytes_per_second"] or 0)
+        rows.sort(key=lambda row: row["bytes"])
+        return report | {"results": rows, "memory_bytes_per_second": bandwidth, "tuning": ratios}
 
 
 def by_variant(report: Report) -> dict[str, list[Report]]:
@@ -139,26 +145,26 @@ def show(report: Report) -> None:
         ratios = [row["speed_up"] for row in rows]
         listed = " ".join(f"{ratio:5.2f}" for ratio in ratios)
         print(f"  {name:8} {listed}   geometric mean {statistics.geometric_mean(ratios):.2f}")
-        if rows[0]["bandwidth_share"] or rows[-1]["bandwidth_share"]:
-            shares = " ".join(f"{row['bandwidth_share'] or 0:5.0%}" for row in rows)
-            print(f"  {'':8} {shares}   of memory bandwidth")
+        if report["memory_bytes_per_second"]:
+            rates = [(report["ranks"] + 1) * row["bytes"] / row["seconds"]["median"] for row in rows]
+            shares = " ".join(f"{rate / report['memory_bytes_per_second']:5.0%}" for rate in rates)
+            print(f"  {'':8} {shares}   of {report['memory_bytes_per_second'] / 1e9:.1f} GB/s")
 
 
 def in_node(bench: Bench) -> list[Report]:
     preload = f"LD_PRELOAD={bench.build / 'numa' / 'pmpi' / 'libskyfold-pmpi.so'}"
-    launcher = [bench.mpirun, "-n", "2", "-bind-to", "core", "env", preload]
-    options = ["--variants", "window,preload", "--seconds", "0.3"]
-    return [bench.at_best(launcher, NODE_SETTINGS[bench.library], NODE_SIZES, *options)]
+    launcher = [bench.mpirun, "-n", "2", "--bind-to", "core", "env", "OMPI_MCA_btl=self,vader", preload]
+    return [bench.at_best(launcher, NODE_SETTINGS[bench.library], NODE_SIZES, "window,preload")]
 
 
 def between_hosts(bench: Bench) -> list[Report]:
     reports = []
     for hosts in ("2", "4"):
         launcher = [str(ROOT / "tests" / "test-hosts"), "--hosts", hosts, "--rate", "1gbit", "--"]
-        sizes, variants = [MIB, 8 * MIB], ["--variants", "private"]
-        dense = bench.at_best(launcher, HOST_SETTINGS[bench.library], sizes, *variants)
+        sizes, options = [MIB, 8 * MIB], ["--variants", "private", "--zeros", "0.9"]
+        dense = bench.at_best(launcher, HOST_SETTINGS[bench.library], sizes, "private")
         best = dense["results"][-1]["mpi_setting"]
-        sparse = bench.run(launcher, HOST_SETTINGS[bench.library][best], sizes, *variants, "--zeros", "0.9")
+        sparse = bench.run(launcher, HOST_SETTINGS[bench.library][best], sizes, *options)
         reports += [dense, sparse | {"results": [row | {"mpi_setting": best} for row in sparse["results"]]}]
     return reports
 

@@ -91,7 +91,6 @@ static skf_status time_call(reduce_bench *bench, contender *self, const reduce_t
     SKF_TRY(line_up(bench->run, variant->before ? variant->before(self, task) : skf_ok()));
 
     const double cpu_before = cpu_seconds();
-    MPI_Barrier(skf_team_comm(bench->run->team));
     const double before = monotonic_seconds();
     arrive_late(bench);
     skf_status status = variant->call(self, task);
