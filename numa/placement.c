@@ -83,6 +83,16 @@ static hwloc_topology_t topology_of(skf_placement *placement)
     return topology;
 }
 
+static bool allocate_sets(hwloc_cpuset_t *sets, int count)
+{
+    for (int at = 0; at < count; at++) {
+        sets[at] = hwloc_bitmap_alloc();
+        if (!sets[at])
+            return false;
+    }
+    return true;
+}
+
 skf_status skf_placement_divide(skf_placement *placement, MPI_Comm node_comm)
 {
     int rank = 0, ranks = 0;
@@ -90,14 +100,12 @@ skf_status skf_placement_divide(skf_placement *placement, MPI_Comm node_comm)
     MPI_Comm_size(node_comm, &ranks);
     cpu_mask *masks = calloc(ranks, sizeof *masks);
     hwloc_cpuset_t *sets = calloc(ranks, sizeof(hwloc_cpuset_t));
-    int ready = masks && sets && topology_of(placement);
-    for (int other = 0; ready && other < ranks; other++)
-        ready = (sets[other] = hwloc_bitmap_alloc()) != NULL;
+    const int ready = masks && sets && allocate_sets(sets, ranks) && topology_of(placement);
 
     /* The preload library must not take this for one of the program's calls. */
     int all_ready = 0;
     PMPI_Allreduce(&ready, &all_ready, 1, MPI_INT, MPI_LAND, node_comm);
-    if (ready && all_ready) {
+    if (masks && sets && all_ready) {
         MPI_Allgather(&placement->inherited, sizeof *masks, MPI_BYTE, masks, sizeof *masks, MPI_BYTE,
                       node_comm);
         for (int other = 0; other < ranks; other++)
