@@ -43,10 +43,12 @@ static inline __attribute__((always_inline)) void NAME(loop)(const skf_forming *
 static void NAME(form)(const skf_forming *job, skf_sample_counts *counts)
 {
     const int stride = job->correlations, a = job->recipe.first, b = job->recipe.second;
-    const bool plain = job->values && !job->recipe.rotate && a == 0 && b == stride - 1;
-    if (plain && stride == 4)
+    const bool plain = job->values && !job->recipe.rotate && a == 0;
+    if (plain && stride == 4 && b == 3)
         NAME(loop)(job, 4, 0, 3, true, false, counts);
-    else if (plain && stride == 2)
+    else if (plain && stride == 4 && b == 1)
+        NAME(loop)(job, 4, 0, 1, true, false, counts);
+    else if (plain && stride == 2 && b == 1)
         NAME(loop)(job, 2, 0, 1, true, false, counts);
     else if (plain && stride == 1)
         NAME(loop)(job, 1, 0, 0, true, false, counts);

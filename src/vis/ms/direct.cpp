@@ -148,6 +148,10 @@ void Tiles::write_bytes(const Cube &cube, int64_t offset, int64_t size, const ch
             throw Failure{skf_fail(SKF_ERROR_OUTPUT, "cannot write %s: %s", path_, strerror(errno))};
         done += std::max<ssize_t>(written, 0);
     }
+    /* Starts the disk on each finished stretch of the file now, rather than on all of them in sync(). */
+    constexpr int64_t stretch = 8 << 20;
+    if ((offset + size) / stretch > offset / stretch)
+        sync_file_range(cube.descriptor, offset / stretch * stretch, stretch, SYNC_FILE_RANGE_WRITE);
 }
 
 /* As locate(), but within one row of tiles, and with a count of 0 if the rows are not for this class. */
