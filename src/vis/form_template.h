@@ -15,7 +15,9 @@ static inline __attribute__((always_inline)) void NAME(loop)(const skf_forming *
     const int64_t count = job->count;
     int32_t flagged = 0, kept = 0;
 
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (int64_t i = 0; i < count; i++) {
         const int64_t first = i * stride + a, second = i * stride + b;
         const REAL weight_a = stored_weights[first], weight_b = stored_weights[second];

@@ -26,7 +26,7 @@ typedef struct parcel {
 static void *carry(parcel *post, void *array, int64_t count, size_t size)
 {
     const size_t bytes = (size_t)count * size;
-    if (post->unpacking) {
+    if (post->bytes && post->unpacking) {
         array = malloc(bytes);
         post->failed |= !array;
         if (array)

@@ -250,7 +250,12 @@ def test_a_header_that_cannot_be_right(judge, path, seen, keywords, cause):
 
 @pytest.mark.parametrize(
     "card",
-    [b"NAXIS2  =              (     1", b"NAXIS2  =           2000000000", b"TFIELDS =           2000000000"],
+    [
+        b"NAXIS2  =              (     1",
+        b"NAXIS2  =           2000000000",
+        b"TFIELDS =           2000000000",
+        b"TTYPE4  = " + b"x" * 70,
+    ],
 )
 def test_a_damaged_table(judge, path, seen, card):
     content = vf.write_uvfits(path, seen).read_bytes()

@@ -193,7 +193,7 @@ skf_status current_failure(skf_code code, const char *path) noexcept
 
 std::string table_name(const char *path)
 {
-    const std::string name = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+    std::string name = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
     if (name.compare(casa::Path(name).expandedName()) != 0)
         throw Failure{
             skf_fail(SKF_ERROR_INPUT, "casacore would expand the $ in the path %s; rename it", name.c_str())};

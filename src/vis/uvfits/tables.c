@@ -1,5 +1,6 @@
 /* The tables after the groups of a UVFITS file. */
 #include <string.h>
+#include <strings.h>
 
 #include <skyfold/units.h>
 
@@ -29,6 +30,29 @@ static int64_t count_on_card(const skf_uvfits *file, int64_t offset, const char 
                                                                                                    : -1;
 }
 
+/* CFITSIO copies the values of column keywords into fields too short for a whole card, and trusts the
+ * keywords of a compressed image. So those that it reads as it opens a table must be as the standard has
+ * them. */
+static bool has_sound_columns(const skf_uvfits *file, int64_t start)
+{
+    for (int64_t at = start; at <= file->mapped.size - CARD; at += CARD) {
+        char card[CARD + 1] = {0};
+        memcpy(card, file->mapped.bytes + at, CARD);
+        if (strncmp(card, "END     ", 8) == 0)
+            return true;
+        const char *key = card + (strncmp(card, "HIERARCH", 8) == 0 ? 8 : 0), *value = card + VALUE_START;
+        key += strspn(key, " ");
+        if (strncasecmp(key, "ZIMAGE", 6) == 0)
+            return false;
+        if (strncasecmp(key, "TTYPE", 5) != 0 && strncasecmp(key, "TFORM", 5) != 0)
+            continue;
+        value += strspn(value, " ");
+        if (key != card || strchr(card, '=') != card + 8 || *value != '\'' || !strchr(value + 1, '\''))
+            return false;
+    }
+    return false;
+}
+
 /* CFITSIO goes on with uninitialised sizes if it cannot parse the cards that every table starts with. */
 static bool is_sound_table(const skf_uvfits *file, int64_t start)
 {
@@ -47,7 +71,7 @@ static bool is_sound_table(const skf_uvfits *file, int64_t start)
         if (counts[i] < cards[i].least || counts[i] > cards[i].most)
             return false;
     }
-    return skf_max(counts[2], 1) * counts[3] <= room;
+    return skf_max(counts[2], 1) * counts[3] <= room && has_sound_columns(file, start);
 }
 
 skf_status skf_uvfits_rewind(const skf_uvfits *file)
