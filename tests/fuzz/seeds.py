@@ -9,6 +9,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import visfiles as vf
+from bursts import ser_bytes
 
 BINMS_FILES = ["meta.txt", "?coord.bin", "*real.bin", "*img.bin", "weights.bin", "freq_file.bin"]
 PARAMFILE = (
@@ -22,6 +23,7 @@ WORDS = {
     "binms": "<next> 1e308 9007199254740992 16777215 nan -1 # //",
     "paramfile": "num_threads w_support reduce_method grid_size_y num_w_planes metafile timingfile 4096 //",
     "units": "mas amin rad arcsecond km THz KB e308 9223372036854775807",
+    "ser": r"LUCAM-RECORDER \xff\xff\xff\xff \xff\xff\xff\x7f HIERARCH CONTINUE 1.5D3 ''",
 }
 
 
@@ -56,6 +58,7 @@ with tempfile.TemporaryDirectory() as temporary:
         "binms": binms_seeds(Path(temporary)),
         "paramfile": [PARAMFILE.encode(encoding) for encoding in ["utf-8", "utf-8-sig", "utf-16"]],
         "units": UNITS.encode().split(),
+        "ser": [ser_bytes(np.arange(512).reshape(2, 16, 16).astype(kind)) for kind in ["u1", "<u2", ">u2"]],
     }
     for target, inputs in seeds.items():
         corpus = Path(sys.argv[1]) / f"{target}-corpus"

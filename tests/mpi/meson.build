@@ -16,3 +16,13 @@ foreach ranks, problems : {'1': '60', '2': '20', '3': '10', '5': '10', '8': '5'}
 endforeach
 test('plan at its limits', mpirun, env: mpi_test_env, suite: 'grid', timeout: 180,
      args: ['-n', '3', executable('plan_limits', 'plan_limits.c', dependencies: [skyfold_dep, m_dep])])
+
+
+# The tile scatter. test_solar_ranks.py runs this on several hosts too, and tests/gpu on devices.
+scatter_test = executable('scatter', 'scatter.c', include_directories: source_include,
+  dependencies: [skyfold_dep, m_dep],
+)
+foreach ranks, problems : {'1': '60', '2': '30', '3': '20', '7': '10'}
+  test(f'scatter on @ranks@ ranks', mpirun, args: ['-n', ranks, scatter_test, problems], env: mpi_test_env,
+       suite: 'solar', timeout: 180)
+endforeach

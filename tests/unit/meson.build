@@ -40,3 +40,7 @@ endif
 foreach name : ['grid', 'memory']
   test(name, executable(name, name + '.c', dependencies: [skyfold_internal_dep, cmocka_dep]), suite: 'grid', timeout: 120)
 endforeach
+
+test('solar optics', executable('solar_optics', 'solar_optics.c', dependencies: [skyfold_internal_dep, cmocka_dep]),
+  suite: 'solar', timeout: 120,
+)

@@ -171,6 +171,15 @@ static void keep_usable(survey *self)
             missing);
 }
 
+/* Carries what rounding leaves to the next frame, so that shifts whose sum is 0 keep it, and the image its
+ * coordinates. */
+static int64_t round_carrying(double shift, double *carry)
+{
+    const int64_t whole = llround(shift + *carry);
+    *carry += shift - (double)whole;
+    return whole;
+}
+
 /* The image lies where the focused frames do on average, and is as bright. */
 static void place_frames(survey *self)
 {
@@ -184,10 +193,11 @@ static void place_frames(survey *self)
         size += share * hypot(report->level, report->spread);
     }
     burst->unit = (float)exp2(floor(log2(size))); /* a power of two changes no digit */
+    double carry_x = 0, carry_y = 0;
     for (int64_t i = 0; i < burst->count; i++) {
         const skf_frame_report *report = &self->reports[i];
-        burst->frames[i].shift_x = llround(report->x - x);
-        burst->frames[i].shift_y = llround(report->y - y);
+        burst->frames[i].shift_x = round_carrying(report->x - x, &carry_x);
+        burst->frames[i].shift_y = round_carrying(report->y - y, &carry_y);
         burst->frames[i].gain =
             (self->has_brightness ? (float)(brightness / report->brightness) : 1) / burst->unit;
         burst->largest_shift = fmax(burst->largest_shift, hypot(report->x - x, report->y - y));

@@ -4,6 +4,45 @@
 
 extern const skf_gpu_program skf_gpu_program_lucky;
 
+/* What a kernel has a thread, or a group of threads, for. */
+typedef enum extent {
+    EACH_PIXEL,
+    EACH_FRAME,
+    EACH_PIXEL_OF_FRAME,
+    GROUP_FOR_FRAME,
+} extent;
+
+typedef enum step {
+    MEND,
+    SUM,
+    CORRELATE,
+    PEAK,
+    SETTLE,
+    SHIFT,
+    LOAD,
+    SHARPNESS,
+    CHOOSE,
+    ADD_WINDOWS,
+    FINISH,
+} step;
+
+static const struct {
+    const char *name;
+    extent over;
+} steps[SKF_STACK_STEPS] = {
+    [MEND] = {"lucky_mend", EACH_PIXEL},
+    [SUM] = {"lucky_sum", EACH_PIXEL},
+    [CORRELATE] = {"lucky_correlate", EACH_PIXEL_OF_FRAME},
+    [PEAK] = {"lucky_peak", GROUP_FOR_FRAME},
+    [SETTLE] = {"lucky_settle", EACH_FRAME},
+    [SHIFT] = {"lucky_shift", EACH_PIXEL_OF_FRAME},
+    [LOAD] = {"lucky_load", GROUP_FOR_FRAME},
+    [SHARPNESS] = {"lucky_sharpness", GROUP_FOR_FRAME},
+    [CHOOSE] = {"lucky_choose", EACH_FRAME},
+    [ADD_WINDOWS] = {"lucky_add_windows", EACH_PIXEL},
+    [FINISH] = {"lucky_finish", EACH_PIXEL},
+};
+
 static skf_gpu_array *upload_table(skf_gpu *gpu, const void *table, int64_t bytes)
 {
     skf_gpu_array *array = skf_gpu_alloc(gpu, bytes, "the tables of stack");
@@ -53,6 +92,9 @@ static skf_status prepare(void *context, skf_gpu *gpu, int64_t tiles)
     if (skf_gpu_get_info(gpu)->backend == SKF_BACKEND_OPENCL && !has_small_factors((int)n))
         return skf_ok();
     self->gpu = gpu;
+    for (int i = 0; i < SKF_STACK_STEPS; i++)
+        self->kernels[i] =
+            skf_gpu_kernel_find(gpu, &skf_gpu_program_lucky, SKF_PRECISION_SINGLE, steps[i].name);
     self->spectra = zeroed_spectra(gpu, frames * n * n);
     self->products = zeroed_spectra(gpu, frames * n * n);
     self->sums = zeroed_spectra(gpu, tiles * n * n);
@@ -69,34 +111,25 @@ static skf_status prepare(void *context, skf_gpu *gpu, int64_t tiles)
     return status;
 }
 
-/* What a kernel has a thread, or a group of threads, for. */
-typedef enum extent {
-    EACH_PIXEL,
-    EACH_FRAME,
-    EACH_PIXEL_OF_FRAME,
-    GROUP_FOR_FRAME,
-} extent;
-
-static void launch(const skf_device_stack *self, const char *name, extent over,
-                   const skf_gpu_arguments *arguments)
+static void launch(const skf_device_stack *self, step which, const skf_gpu_arguments *arguments)
 {
     const skf_lucky_scalars *batch = &self->batch;
-    const skf_gpu_kernel *kernel =
-        skf_gpu_kernel_find(self->gpu, &skf_gpu_program_lucky, SKF_PRECISION_SINGLE, name);
+    const skf_gpu_kernel *kernel = self->kernels[which];
+    const extent over = steps[which].over;
     const int64_t pixels = over == EACH_PIXEL || over == EACH_PIXEL_OF_FRAME ? batch->n * batch->n : 1;
     const int64_t count = pixels * batch->tiles * (over == EACH_PIXEL ? 1 : batch->frames);
     (over == GROUP_FOR_FRAME ? skf_gpu_launch : skf_gpu_launch_each)(self->gpu, SKF_GPU_COMPUTE, kernel,
                                                                      count, arguments);
 }
 
-#define LAUNCH(name, over, ...) launch(self, name, over, SKF_GPU_ARGUMENTS(self->batch, __VA_ARGS__))
+#define LAUNCH(which, ...) launch(self, which, SKF_GPU_ARGUMENTS(self->batch, __VA_ARGS__))
 
 /* Pixels that no frame has are rare, and left to the host. */
 static bool mend(skf_device_stack *self, skf_gpu_array *tiles)
 {
     int32_t has_holes = 0;
     skf_gpu_zero(self->gpu, SKF_GPU_COMPUTE, self->has_holes, 0, sizeof has_holes);
-    LAUNCH("lucky_mend", EACH_PIXEL, tiles, self->has_holes);
+    LAUNCH(MEND, tiles, self->has_holes);
     skf_gpu_download(self->gpu, SKF_GPU_COMPUTE, &has_holes, self->has_holes, 0, sizeof has_holes);
     skf_gpu_wait(self->gpu, SKF_GPU_COMPUTE);
     return !has_holes;
@@ -106,12 +139,12 @@ static void align(skf_device_stack *self, int chosen)
 {
     if (chosen < 2)
         return;
-    LAUNCH("lucky_sum", EACH_PIXEL, self->spectra, self->states, self->sums);
-    LAUNCH("lucky_correlate", EACH_PIXEL_OF_FRAME, self->spectra, self->sums, self->band, self->products);
+    LAUNCH(SUM, self->spectra, self->states, self->sums);
+    LAUNCH(CORRELATE, self->spectra, self->sums, self->band, self->products);
     skf_gpu_fft_run(self->gpu, SKF_GPU_COMPUTE, self->frames_fft, self->products, +1);
-    LAUNCH("lucky_peak", GROUP_FOR_FRAME, self->products, self->states);
-    LAUNCH("lucky_settle", EACH_FRAME, self->states);
-    LAUNCH("lucky_shift", EACH_PIXEL_OF_FRAME, self->states, self->spectra);
+    LAUNCH(PEAK, self->products, self->states);
+    LAUNCH(SETTLE, self->states);
+    LAUNCH(SHIFT, self->states, self->spectra);
 }
 
 static bool run(void *context, skf_gpu_array *tiles, int64_t count, skf_gpu_array *results)
@@ -120,17 +153,17 @@ static bool run(void *context, skf_gpu_array *tiles, int64_t count, skf_gpu_arra
     self->batch.tiles = (int32_t)count;
     if (!self->gpu || !mend(self, tiles))
         return false;
-    LAUNCH("lucky_load", GROUP_FOR_FRAME, tiles, self->window, self->spectra, self->states);
+    LAUNCH(LOAD, tiles, self->window, self->spectra, self->states);
     skf_gpu_fft_run(self->gpu, SKF_GPU_COMPUTE, self->frames_fft, self->spectra, -1);
     align(self, self->batch.frames);
-    LAUNCH("lucky_sharpness", GROUP_FOR_FRAME, self->spectra, self->sharpness_band, self->states);
-    LAUNCH("lucky_choose", EACH_FRAME, self->states);
+    LAUNCH(SHARPNESS, self->spectra, self->sharpness_band, self->states);
+    LAUNCH(CHOOSE, self->states);
     align(self, self->batch.kept);
 
-    LAUNCH("lucky_sum", EACH_PIXEL, self->spectra, self->states, self->sums);
-    LAUNCH("lucky_add_windows", EACH_PIXEL, self->states, self->window_spectrum, self->sums);
+    LAUNCH(SUM, self->spectra, self->states, self->sums);
+    LAUNCH(ADD_WINDOWS, self->states, self->window_spectrum, self->sums);
     skf_gpu_fft_run(self->gpu, SKF_GPU_COMPUTE, self->tiles_fft, self->sums, +1);
-    LAUNCH("lucky_finish", EACH_PIXEL, self->states, self->sums, results);
+    LAUNCH(FINISH, self->states, self->sums, results);
     return true;
 }
 

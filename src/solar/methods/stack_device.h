@@ -6,11 +6,16 @@
 #include "solar/methods/method.h"
 #include "solar/scatter/device.h"
 
+enum {
+    SKF_STACK_STEPS = 11
+};
+
 /* All that it holds belongs to the device. */
 typedef struct skf_device_stack {
     skf_device_job job;
     skf_lucky_scalars batch;
     skf_gpu *gpu; /* NULL if it cannot transform tiles of this size */
+    const skf_gpu_kernel *kernels[SKF_STACK_STEPS];
     skf_gpu_fft *frames_fft, *tiles_fft;
     skf_gpu_array *spectra, *products, *sums, *states, *has_holes;
     skf_gpu_array *window, *window_spectrum, *band, *sharpness_band;
