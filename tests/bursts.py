@@ -44,7 +44,9 @@ def reconstructor(skyfold, folder):
             frames = "frames.fits"
         files = frames if isinstance(frames, list) else [frames]
         (folder / "out.fits").unlink(missing_ok=True)
-        result = skyfold("solar", *files, "--output", "out.fits", "--report", "r.json", *options, cwd=folder, **how)
+        result = skyfold(
+            "solar", *files, "--output", "out.fits", "--report", "r.json", *options, cwd=folder, **how
+        )
         assert (folder / "out.fits").exists() == (result.returncode == 0)
         if result.returncode == 0:
             result.image, result.header = fits.getdata(folder / "out.fits", header=True, memmap=False)

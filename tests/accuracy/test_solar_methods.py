@@ -5,7 +5,6 @@ from math import factorial
 import numpy as np
 import pytest
 from astropy.io import fits
-
 from bursts import IMAX, NYQUIST, reconstructor, ring_limit, rms_error, scene, seam_strength
 
 # Noll's modes 4 to 21 as radial order and azimuthal frequency, which is negative for a sine.
@@ -97,13 +96,17 @@ def test_diversity_recovers_wavefronts_made_by_other_optics(solar, tmp_path):
             image = np.fft.irfft2(sky * np.fft.rfft2(spread / spread.sum()))[:256, :256]
             pair.append(image + rng.normal(0, 0.001 * image.mean(), image.shape))
         fits.writeto(tmp_path / "out-of-focus.fits", 0.5 * np.roll(pair[1], 1, 0), overwrite=True)
-        result = solar(pair[0], "--method", "diversity", "--defocused", "out-of-focus.fits", "--defocus", 1, *NYQUIST)
+        result = solar(
+            pair[0], "--method", "diversity", "--defocused", "out-of-focus.fits", "--defocus", 1, *NYQUIST
+        )
         errors.append(np.linalg.norm(list(result.report["zernike"].values()) - coefficients))
     assert np.median(errors) < 0.05, errors
 
 
 def test_diversity_restores_one_image_from_pairs_under_seeing(simulate, solar):
-    frames, truth = simulate("--size", 128, "--frames", 3, "--seeing", 3, "--uniform", "--defocus", 1, "--noise", 0.001)
+    frames, truth = simulate(
+        "--size", 128, "--frames", 3, "--seeing", 3, "--uniform", "--defocus", 1, "--noise", 0.001
+    )
     result = solar("burst.fits", "--method", "diversity", "--defocused", "burst-defocused.fits")
     assert rms_error(result.image, truth, 24) < 0.5 * min(rms_error(frame, truth, 24) for frame in frames)
     assert "Z21" in result.stdout
@@ -122,7 +125,9 @@ def test_the_real_burst_gains_resolution_without_seams(solar, real_data):
 
 
 def test_the_imax_pair_gains_contrast(solar, real_data, tmp_path):
-    focused, defocused = (fits.getdata(real_data / f"solar/imax_{name}.fits")[270:686, 270:686] for name in ["focus", "defocus"])
+    focused, defocused = (
+        fits.getdata(real_data / f"solar/imax_{name}.fits")[270:686, 270:686] for name in ["focus", "defocus"]
+    )
     fits.writeto(tmp_path / "defocus.fits", defocused)
     result = solar(focused, "--method", "diversity", "--defocused", "defocus.fits", "--defocus", 1, *IMAX)
     inside = result.image[32:-32, 32:-32]

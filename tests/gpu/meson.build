@@ -40,3 +40,21 @@ if have_nccl
   test('transports and failures on stand-ins', mpirun, args: ['-n', '4', gpu_teams_test], env: standin_env,
     depends: standin_libraries, suite: 'gpu', timeout: 300)
 endif
+
+# The tile scatter, cutting and stitching on the device.
+if have_opencl
+  test('scatter on OpenCL', mpirun, args: ['-n', '2', scatter_test, '4', 'opencl'], env: opencl_env, suite: 'solar',
+    timeout: 300)
+endif
+if have_cuda
+  aware_scatter_test = executable('scatter-aware', '../mpi/scatter.c', 'aware_mpi.c',
+    include_directories: source_include,
+    link_with: standin_libraries[0],
+    dependencies: [skyfold_dep, cuda_headers, m_dep],
+    export_dynamic: true,
+  )
+  foreach name, program : {'staged': scatter_test, 'with device pointers': aware_scatter_test}
+    test('scatter on stand-ins, ' + name, mpirun, args: ['-n', '3', program, '7', 'cuda'], env: standin_env,
+      depends: standin_libraries, suite: 'solar', timeout: 300)
+  endforeach
+endif

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from bursts import NYQUIST, jittered, reconstructor, scene
 
 FRAMES = jittered(scene((110, 170)), 8, jitter=2)
