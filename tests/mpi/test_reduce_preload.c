@@ -7,6 +7,13 @@
 
 #include "reduce_samples.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#else
+#define __lsan_disable() /* NOLINT(bugprone-reserved-identifier) */
+#define __lsan_enable()  /* NOLINT(bugprone-reserved-identifier) */
+#endif
+
 enum {
     COUNT = 72 << 10,
     MOST_RANKS = 64,
@@ -98,7 +105,9 @@ static void passes_on_what_it_cannot_do_better(void **state)
 
     MPI_Comm half, both;
     MPI_Comm_split(MPI_COMM_WORLD, rank == 0, rank, &half);
+    __lsan_disable(); /* Open MPI 4.1 leaks a string here */
     MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, rank == 0, 0, &both);
+    __lsan_enable();
     pretending = true;
     MPI_Reduce(data, result, COUNT, MPI_UNSIGNED, MPI_SUM, rank == 0 ? MPI_ROOT : 0, both);
     pretending = false;
