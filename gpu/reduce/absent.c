@@ -6,9 +6,9 @@ static skf_status missing(void)
     return skf_fail(SKF_ERROR_UNAVAILABLE, "this build has no NCCL: it needs nccl.h and the CUDA back end");
 }
 
-skf_status skf_nccl_create(skf_gpu *gpu, skf_nccl **nccl)
+skf_status skf_nccl_create(skf_gpu *gpu, skf_nccl **result)
 {
-    (void)gpu, (void)nccl;
+    (void)gpu, (void)result;
     return missing();
 }
 

@@ -1,12 +1,11 @@
 /* Sums by MPI or by the ring: through pinned memory, or on device pointers where MPI takes them. */
 #include "gpu/reduce/transport.h"
 
-#define MOST_MPI_COUNT (1 << 30)
-
 skf_status skf_staging_open(skf_gpu_reducer *reducer)
 {
     for (int i = 0; i < 2; i++) {
         reducer->pieces[i] = skf_gpu_alloc_pinned(reducer->gpu, reducer->piece_bytes, "reducing");
+        reducer->results[i] = skf_gpu_alloc_pinned(reducer->gpu, reducer->piece_bytes, "reducing");
         reducer->arrived[i] = skf_gpu_event_create(reducer->gpu);
     }
     return skf_team_agree(reducer->team, skf_gpu_status(reducer->gpu));
@@ -39,46 +38,46 @@ skf_status skf_staging_finish(skf_gpu_reducer *reducer, skf_host_sum *add, bool 
     for (int64_t piece = 0; piece * each < sum->count; piece++) {
         const int64_t count = least(each, sum->count - piece * each);
         skf_gpu_wait_event(gpu, reducer->arrived[piece % 2]);
-        skf_gpu_note(gpu, add(reducer, reducer->pieces[piece % 2], count));
+        skf_gpu_note(gpu, add(reducer, reducer->pieces[piece % 2], reducer->results[piece % 2], count));
         if (receives)
             skf_gpu_upload(gpu, SKF_GPU_REDUCE, sum->array, sum->offset + piece * reducer->piece_bytes,
-                           reducer->pieces[piece % 2], bytes_of(reducer, count));
+                           reducer->results[piece % 2], bytes_of(reducer, count));
         fetch_piece(reducer, piece + 2);
     }
     return skf_gpu_wait(gpu, SKF_GPU_REDUCE);
 }
 
-static bool is_root(const skf_gpu_reducer *reducer)
+/* A rank that is alone has the sum already. */
+static bool receives_sum(const skf_gpu_reducer *reducer)
 {
-    return layout_of(reducer)->rank == reducer->sum.root;
+    return layout_of(reducer)->rank == reducer->sum.root && layout_of(reducer)->ranks > 1;
 }
 
-static skf_status add_by_ring(skf_gpu_reducer *reducer, void *data, int64_t count)
+static skf_status add_by_ring(skf_gpu_reducer *reducer, const void *data, void *result, int64_t count)
 {
-    return skf_reduce(reducer->team, data, data, count, type_of(reducer), SKF_SUM, reducer->sum.root);
+    return skf_reduce(reducer->team, data, result, count, type_of(reducer), SKF_SUM, reducer->sum.root);
 }
 
 static skf_status finish_ring(skf_gpu_reducer *reducer)
 {
-    return skf_staging_finish(reducer, add_by_ring, is_root(reducer));
+    return skf_staging_finish(reducer, add_by_ring, receives_sum(reducer));
 }
 
-static skf_status add_by_mpi(skf_gpu_reducer *reducer, void *data, int64_t count)
+/* Not with MPI_IN_PLACE, on which MPICH 4.0 crashes unless the root is rank 0. */
+static skf_status add_by_mpi(skf_gpu_reducer *reducer, const void *data, void *result, int64_t count)
 {
     if (layout_of(reducer)->ranks == 1)
         return skf_ok();
     count_sent(reducer, count);
-    const bool root = is_root(reducer);
-    const int error = MPI_Reduce(root ? MPI_IN_PLACE : data, root ? data : NULL, (int)count,
-                                 is_double(reducer) ? MPI_DOUBLE : MPI_FLOAT, MPI_SUM, reducer->sum.root,
-                                 skf_team_comm(reducer->team));
+    const int error = MPI_Reduce(data, result, (int)count, is_double(reducer) ? MPI_DOUBLE : MPI_FLOAT,
+                                 MPI_SUM, reducer->sum.root, skf_team_comm(reducer->team));
     return error == MPI_SUCCESS ? skf_ok()
                                 : skf_fail(SKF_ERROR_SYSTEM, "MPI_Reduce failed with error %d", error);
 }
 
 static skf_status finish_staged_mpi(skf_gpu_reducer *reducer)
 {
-    return skf_staging_finish(reducer, add_by_mpi, is_root(reducer));
+    return skf_staging_finish(reducer, add_by_mpi, receives_sum(reducer));
 }
 
 bool skf_gpu_mpi_is_aware(const skf_gpu *gpu, skf_team *team)
@@ -90,22 +89,35 @@ bool skf_gpu_mpi_is_aware(const skf_gpu *gpu, skf_team *team)
 
 static skf_status open_aware_mpi(skf_gpu_reducer *reducer)
 {
-    return skf_gpu_mpi_is_aware(reducer->gpu, reducer->team)
-               ? skf_ok()
-               : skf_fail(SKF_ERROR_UNAVAILABLE, "the MPI library does not take this GPU's pointers");
+    if (!skf_gpu_mpi_is_aware(reducer->gpu, reducer->team))
+        return skf_fail(SKF_ERROR_UNAVAILABLE, "the MPI library does not take this GPU's pointers");
+    reducer->device_result = skf_gpu_alloc(reducer->gpu, reducer->piece_bytes, "reducing");
+    return skf_team_agree(reducer->team, skf_gpu_status(reducer->gpu));
+}
+
+/* MPI knows nothing of streams, so each piece waits for the device. */
+static void add_on_device(skf_gpu_reducer *reducer)
+{
+    skf_gpu *gpu = reducer->gpu;
+    const skf_gpu_sum *sum = &reducer->sum;
+    const int64_t each = reducer->piece_bytes / bytes_of(reducer, 1);
+    for (int64_t done = 0; done < sum->count; done += each) {
+        const int64_t count = least(each, sum->count - done), offset = sum->offset + bytes_of(reducer, done);
+        skf_gpu_note(gpu, add_by_mpi(reducer, (char *)sum->array->object.pointer + offset,
+                                     reducer->device_result->object.pointer, count));
+        if (receives_sum(reducer))
+            skf_gpu_copy(gpu, SKF_GPU_REDUCE, sum->array, offset, reducer->device_result, 0,
+                         bytes_of(reducer, count));
+        skf_gpu_wait(gpu, SKF_GPU_REDUCE);
+    }
 }
 
 static skf_status finish_aware_mpi(skf_gpu_reducer *reducer)
 {
     skf_gpu *gpu = reducer->gpu;
-    const skf_gpu_sum *sum = &reducer->sum;
-    /* MPI knows nothing of streams, and needs the device to be current. */
     const bool entered = skf_gpu_wait(gpu, SKF_GPU_REDUCE).code == SKF_OK && skf_gpu_enter(gpu);
-    const bool all_ready = skf_team_agree(reducer->team, gpu->status).code == SKF_OK;
-    for (int64_t done = 0; all_ready && done < sum->count; done += MOST_MPI_COUNT) {
-        char *data = (char *)sum->array->object.pointer + sum->offset + bytes_of(reducer, done);
-        skf_gpu_note(gpu, add_by_mpi(reducer, data, least(MOST_MPI_COUNT, sum->count - done)));
-    }
+    if (skf_team_agree(reducer->team, gpu->status).code == SKF_OK)
+        add_on_device(reducer);
     if (entered)
         skf_gpu_leave(gpu);
     return gpu->status;

@@ -68,9 +68,9 @@ static void start_nccl(skf_gpu_reducer *reducer)
         skf_staging_start(reducer);
 }
 
-static skf_status add_among_sharers(skf_gpu_reducer *reducer, void *data, int64_t count)
+static skf_status add_among_sharers(skf_gpu_reducer *reducer, const void *data, void *result, int64_t count)
 {
-    return skf_reduce(reducer->sharers, data, data, count, type_of(reducer), SKF_SUM, 0);
+    return skf_reduce(reducer->sharers, data, result, count, type_of(reducer), SKF_SUM, 0);
 }
 
 static skf_status finish_nccl(skf_gpu_reducer *reducer)

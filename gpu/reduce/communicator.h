@@ -12,7 +12,7 @@
 typedef struct skf_nccl skf_nccl;
 
 /* Loads the library and checks that `gpu` can use it. Not collective. Destroy follows, also on failure. */
-skf_status skf_nccl_create(skf_gpu *gpu, skf_nccl **nccl);
+skf_status skf_nccl_create(skf_gpu *gpu, skf_nccl **result);
 
 /* Collective in `comm`, whose ranks each have a GPU of their own, and which must outlive `nccl`.
  * MPI_COMM_NULL stands for this rank alone. This and the next two return the same on all ranks. */

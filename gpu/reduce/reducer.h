@@ -21,8 +21,8 @@ bool skf_gpu_mpi_is_aware(const skf_gpu *gpu, skf_team *team);
 
 /* Collective, as are destroy, start and finish. All ranks get the same status.
  * No sum will exceed `most_bytes`. Destroy follows, also on failure, and before the device closes. */
-skf_status skf_gpu_reducer_create(skf_gpu *gpu, skf_team *team, skf_gpu_transport transport,
-                                  int64_t most_bytes, skf_gpu_reducer **reducer);
+skf_status skf_gpu_reducer_create(skf_gpu *gpu, skf_team *team, skf_gpu_transport kind, int64_t most_bytes,
+                                  skf_gpu_reducer **result);
 void skf_gpu_reducer_destroy(skf_gpu_reducer *reducer);
 
 /* Goes round the ranks that can receive a sum, as `turn` counts up. Turn 0 is rank 0's. */

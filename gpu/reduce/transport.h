@@ -17,8 +17,9 @@ struct skf_gpu_reducer {
     int *roots, root_count;
 
     int64_t piece_bytes;
-    void *pieces[2];
+    void *pieces[2], *results[2]; /* pinned */
     skf_gpu_event *arrived[2];
+    skf_gpu_array *device_result;
 
     /* Under NCCL the lowest rank on each GPU leads it, and the leaders are the roots. */
     skf_nccl *nccl;
@@ -34,8 +35,8 @@ typedef struct skf_transport {
 
 extern const skf_transport skf_staged_ring, skf_staged_mpi, skf_aware_mpi, skf_nccl_transport;
 
-/* Sums `count` numbers of host memory in place. */
-typedef skf_status skf_host_sum(skf_gpu_reducer *reducer, void *data, int64_t count);
+/* Sums `count` numbers of host memory. */
+typedef skf_status skf_host_sum(skf_gpu_reducer *reducer, const void *data, void *result, int64_t count);
 
 static inline const skf_team_layout *layout_of(const skf_gpu_reducer *reducer)
 {

@@ -91,8 +91,6 @@ skf_status skf_device_allocate(skf_device_state *state)
     skf_gpu *gpu = state->gpu;
     const skf_geometry *geometry = &state->problem->geometry;
     const skf_field *field = &geometry->field;
-    state->plane_bytes = (int64_t)geometry->cells[SKF_U] * geometry->cells[SKF_V] * geometry->cell_bytes;
-    state->image_bytes = field->pixels[SKF_U] * field->pixels[SKF_V] * geometry->cell_bytes / 2;
     state->fft = skf_gpu_fft_create(gpu, field->precision, geometry->cells[SKF_V], geometry->cells[SKF_U], 1);
     SKF_TRY(skf_gpu_status(gpu));
 

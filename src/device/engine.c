@@ -239,10 +239,10 @@ static skf_status prepare(skf_device_state *state)
 
     SKF_TRY(skf_team_agree(team, skf_queue_make(&state->queue, problem)));
     SKF_TRY(skf_team_agree(team, skf_device_load_tables(state)));
-    SKF_TRY(skf_team_agree(team, skf_device_allocate(state)));
-    return sums ? skf_gpu_reducer_create(state->gpu, team, choose_transport(state), state->plane_bytes,
-                                         &state->reducer)
-                : skf_ok();
+    if (sums)
+        SKF_TRY(skf_gpu_reducer_create(state->gpu, team, choose_transport(state), state->plane_bytes,
+                                       &state->reducer));
+    return skf_team_agree(team, skf_device_allocate(state));
 }
 
 static skf_status create(skf_problem *problem, void **opaque)

@@ -149,6 +149,9 @@ static const skf_gpu_kernel *find_kernel(const skf_device_state *state, const ch
 skf_status skf_device_load_tables(skf_device_state *state)
 {
     const skf_geometry *geometry = &state->problem->geometry;
+    const skf_field *field = &geometry->field;
+    state->plane_bytes = (int64_t)geometry->cells[SKF_U] * geometry->cells[SKF_V] * geometry->cell_bytes;
+    state->image_bytes = field->pixels[SKF_U] * field->pixels[SKF_V] * geometry->cell_bytes / 2;
     state->scalars = describe_planes(geometry);
     SKF_TRY(map_tiles(state));
     SKF_TRY(upload_corrections(state));

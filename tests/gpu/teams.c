@@ -41,7 +41,7 @@ int MPIX_Query_cuda_support(void)
 
 static void *on_host(const void *pointer, size_t bytes)
 {
-    if (!mpi_is_aware || pointer == MPI_IN_PLACE || !standin_is_device_address((CUdeviceptr)pointer))
+    if (!mpi_is_aware || !standin_is_device_address((CUdeviceptr)pointer))
         return (void *)pointer;
     device_reduces++;
     return standin_memory((CUdeviceptr)pointer, bytes);

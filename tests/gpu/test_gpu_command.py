@@ -41,7 +41,7 @@ def backend(request, launch, build):
         == 77
     ):
         pytest.skip("this build or this machine has no OpenCL")
-    return "opencl", {}
+    return "opencl", {"POCL_EXTRA_BUILD_FLAGS": "-w"}  # as in meson.build, so that PoCL compiles once
 
 
 @pytest.fixture
