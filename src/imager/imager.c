@@ -229,24 +229,17 @@ void skf_imager_retire_plan(skf_imager *imager, skf_plan *plan)
     skf_plan_destroy(plan);
 }
 
-void skf_imager_tell(const skf_imager *imager, const char *format, ...)
+void skf_imager_say(const skf_imager *imager, bool is_warning, const char *format, ...)
 {
+    if (imager->layout->rank != 0)
+        return;
     char line[PATH_MAX + 256];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    if (imager->layout->rank == 0 && imager->options.tell)
-        imager->options.tell(imager->options.tell_context, line);
-}
-
-void skf_imager_warn(const skf_imager *imager, const char *format, ...)
-{
-    char line[PATH_MAX + 256];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    if (imager->layout->rank == 0)
+    if (is_warning)
         skf_warn(&imager->options.observer, line);
+    else if (imager->options.tell)
+        imager->options.tell(imager->options.tell_context, line);
 }

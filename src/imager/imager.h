@@ -44,9 +44,11 @@ void skf_imager_advance(skf_imager *imager, double share);
 /* Notes in the result what a plan chose and sent, and destroys it. Accepts NULL. Collective. */
 void skf_imager_retire_plan(skf_imager *imager, skf_plan *plan);
 
-/* Both act on rank 0 only. */
-__attribute__((format(printf, 2, 3))) void skf_imager_tell(const skf_imager *imager, const char *format, ...);
-__attribute__((format(printf, 2, 3))) void skf_imager_warn(const skf_imager *imager, const char *format, ...);
+/* Acts on rank 0 only. */
+__attribute__((format(printf, 3, 4))) void skf_imager_say(const skf_imager *imager, bool is_warning,
+                                                          const char *format, ...);
+#define skf_imager_tell(imager, ...) skf_imager_say(imager, false, __VA_ARGS__)
+#define skf_imager_warn(imager, ...) skf_imager_say(imager, true, __VA_ARGS__)
 
 static inline int64_t skf_real_bytes(const skf_imager *imager)
 {

@@ -129,8 +129,9 @@ def test_predict(skyfold, ms, tmp_path, where):
 
 @pytest.fixture(scope="module")
 def long_ms(tmp_path_factory):
-    """Two million samples, which take 50 MiB for each polarisation in double precision."""
+    """Two million samples, which take 50 MiB for each polarisation in double precision, flagged or not."""
     seen = observe(20, 10, np.linspace(140e6, 150e6, 1000), "XX YY")
+    seen.flags[np.arange(len(seen.times)) % 16 > 0] = True
     return write_ms(tmp_path_factory.mktemp("input") / "long.ms", seen, tile=(2, 1000, 16))
 
 
