@@ -29,7 +29,7 @@ Array = Any
 BURSTS = runpy.run_path(str(Path(__file__).resolve().parent.parent / "tests" / "bursts.py"))
 SCRATCH = tempfile.TemporaryDirectory()
 BURST, TRUTH, OUT = (Path(SCRATCH.name) / name for name in ["a.fits", "a-truth.fits", "out.fits"])
-ROUNDS = 3
+ROUNDS = 5
 
 
 def run(*command: object) -> None:
@@ -57,7 +57,7 @@ def race(contenders: dict[str, Callable[[], object]]) -> None:
 
 
 def tiles(skyfold: str) -> None:
-    sides = [16, 32, 64, 96, 128, 192]
+    sides = [32, 48, 64, 96, 128, 192]
     print("rms error in % of the mean intensity, for tiles of", sides)
     for angle in ["4asec", "1asec"]:
         run(skyfold, "simulate", "solar", BURST, "--isoplanatic", angle)
@@ -155,7 +155,7 @@ def stack(skyfold: str) -> None:
 
 
 def ranks(skyfold: str) -> None:
-    run(skyfold, "simulate", "solar", BURST, "--size", 512, "--uniform")
+    run(skyfold, "simulate", "solar", BURST, "--size", 448, "--uniform")
     job = [skyfold, "solar", BURST, "--output", OUT, "--method", "speckle", "--threads", 1]
     race({"2 ranks": lambda: run("mpirun", "-n", 2, *job), "1 rank": lambda: run("mpirun", "-n", 1, *job)})
 

@@ -103,10 +103,10 @@ static skf_status choose_tile(skf_reconstruction *self)
             self->tile--;
     self->border = self->method->mirrors_edges ? (int)(self->method->margin * self->tile) : 0;
     const int least = 8; /* samples across the pupil */
-    if (self->tile * cutoff < least)
+    if (self->tile * cutoff < least - 1e-6)
         return skf_fail(SKF_ERROR_ARGUMENT,
                         "tiles of %d pixels are too small for these optics, which need %.0f or more",
-                        self->tile, ceil(least / cutoff));
+                        self->tile, ceil(least / cutoff - 1e-6));
     return skf_ok();
 }
 

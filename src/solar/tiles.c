@@ -9,6 +9,16 @@ static skf_status read_rows(void *context, int64_t frame, int64_t first_row, int
     return skf_burst_read(&self->burst, frame, self->border, first_row, rows, pixels, thread);
 }
 
+/* A shifted frame has no values along an edge. */
+static bool may_lack_values(const skf_reconstruction *self, const skf_scatter_tile *tile)
+{
+    const skf_burst *burst = &self->burst;
+    const int64_t x = tile->x - self->border, y = tile->y - self->border;
+    const int64_t to_edge =
+        skf_min(skf_min(x, burst->width - x - tile->width), skf_min(y, burst->height - y - tile->height));
+    return burst->has_gaps || (double)to_edge <= burst->largest_shift + 1;
+}
+
 /* A thread sets its bench up at its first tile, so that the memory lies near it. */
 static skf_status reconstruct_tile(void *context, const skf_scatter_tile *tile)
 {
@@ -21,9 +31,12 @@ static skf_status reconstruct_tile(void *context, const skf_scatter_tile *tile)
         SKF_TRY(self->method->prepare(bench));
     }
     skf_tile_view view = {tile->pixels, tile->row_stride, tile->frame_stride};
-    SKF_TRY(skf_mend_tile(&worker->mender, bench, (int)(self->burst.count / self->burst.focused), &view));
+    const bool mends = may_lack_values(self, tile);
+    if (mends)
+        SKF_TRY(skf_mend_tile(&worker->mender, bench, (int)(self->burst.count / self->burst.focused), &view));
     self->method->run(bench, &view, tile->result, self->findings + tile->index * self->finding_count);
-    skf_mend_mark_voids(&worker->mender, bench, tile->result);
+    if (mends)
+        skf_mend_mark_voids(&worker->mender, bench, tile->result);
     return skf_ok();
 }
 

@@ -48,6 +48,7 @@ typedef struct skf_burst {
     skf_burst_frame *frames; /* focused, then as many defocused or none */
     float unit;              /* the frames' gains divide by this, to keep squares within range */
     double largest_shift;
+    bool has_gaps; /* some frame has a pixel without a value */
 
     int threads;
     skf_burst_reader *readers; /* [threads] */

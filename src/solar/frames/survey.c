@@ -164,7 +164,8 @@ static void keep_usable(survey *self)
         }
     burst->focused = burst->count > burst->focused ? kept / 2 : kept;
     burst->count = kept;
-    if (missing > 0)
+    burst->has_gaps = missing > 0;
+    if (burst->has_gaps)
         skf_burst_warn(
             burst,
             "%.0f pixels are NaN, blank or dead in the flat; other frames or neighbours stand in for them",

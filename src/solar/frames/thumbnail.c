@@ -36,7 +36,7 @@ void skf_thumbnail_init(skf_thumbnail *thumbnail, skf_arena *arena, const skf_th
     thumbnail->spectrum = SKF_TAKE(arena, shape->fourier.bins, skf_cfloat);
     thumbnail->image = SKF_TAKE(arena, shape->fourier.pixels, float);
     thumbnail->column_sums = SKF_TAKE(arena, burst->width, float);
-    thumbnail->column_counts = SKF_TAKE(arena, burst->width, float);
+    thumbnail->column_counts = SKF_TAKE(arena, burst->width, int);
 }
 
 /* The greatest value so far, and how many pixels have it, of how many that have any. */
@@ -65,31 +65,38 @@ static void raise_ceiling(const float *row, int width, ceiling *top)
     }
 }
 
-static void add_row(const float *restrict row, int64_t width, float *restrict sums, float *restrict counts)
+/* By a mask of bits, since compilers will not vectorise a sum that a comparison of floats decides. */
+static void add_row(const float *restrict row, int64_t width, float *restrict sums, int *restrict counts)
 {
     for (int64_t x = 0; x < width; x++) {
-        const bool known = fabsf(row[x]) <= FLT_MAX;
-        sums[x] += known ? row[x] : 0;
-        counts[x] += known ? 1.0F : 0;
+        const int known = fabsf(row[x]) <= FLT_MAX;
+        union {
+            float value;
+            int32_t bits;
+        } pixel = {row[x]};
+        pixel.bits &= -known;
+        sums[x] += pixel.value;
+        counts[x] += known;
     }
 }
 
 /* Ends a row of the thumbnail. Returns how many pixels it was made of. */
 static double close_row(skf_thumbnail *thumbnail, const skf_thumbnail_shape *shape, int64_t width, int64_t y)
 {
-    double total = 0;
+    int64_t total = 0;
     for (int64_t x = 0; x < shape->width; x++) {
-        float sum = 0, count = 0;
+        float sum = 0;
+        int count = 0;
         for (int64_t column = x * shape->bin; column < skf_min((x + 1) * shape->bin, width); column++) {
             sum += thumbnail->column_sums[column];
             count += thumbnail->column_counts[column];
         }
-        thumbnail->pixels[y * shape->width + x] = count > 0 && isfinite(sum) ? sum / count : NAN;
+        thumbnail->pixels[y * shape->width + x] = count > 0 && isfinite(sum) ? sum / (float)count : NAN;
         total += count;
     }
     memset(thumbnail->column_sums, 0, width * sizeof(float));
-    memset(thumbnail->column_counts, 0, width * sizeof(float));
-    return total;
+    memset(thumbnail->column_counts, 0, width * sizeof(int));
+    return (double)total;
 }
 
 static skf_status read_binned(skf_thumbnail *thumbnail, const skf_thumbnail_shape *shape, skf_burst *burst,
@@ -181,7 +188,7 @@ void skf_thumbnail_compare(skf_thumbnail *thumbnail, const skf_thumbnail *refere
         thumbnail->spectrum[bin] =
             skf_cscale(skf_cmulc(thumbnail->spectrum[bin], reference->spectrum[bin]), shape->band[bin]);
     skf_fourier_inverse(fourier, thumbnail->spectrum, thumbnail->image);
-    skf_peak peak = skf_correlation_peak(thumbnail->image, fourier->n, fourier->n / 3);
+    skf_peak peak = skf_correlation_peak(thumbnail->image, 1, fourier->n, fourier->n / 3);
 
     /* Six standard deviations of the coefficient, with about one independent sample in four pixels. */
     if (peak.height < 12 / sqrt((double)shape->width * shape->height))

@@ -23,7 +23,8 @@ typedef struct skf_thumbnail_shape {
 typedef struct skf_thumbnail {
     float *pixels;        /* [height][width]; NaN where there is no value */
     skf_cfloat *spectrum; /* scaled to an energy of 1 under the band */
-    float *image, *column_sums, *column_counts;
+    float *image, *column_sums;
+    int *column_counts;
 } skf_thumbnail;
 
 /* Whatever the result, the caller closes shape->fourier. */

@@ -9,18 +9,18 @@ void skf_correlation_band(const skf_fourier *fourier, float *band)
     }
 }
 
-static float at_lag(const float *correlation, int n, int x, int y)
+static float at_lag(const float *correlation, int stride, int n, int x, int y)
 {
-    return correlation[(int64_t)(y < 0 ? y + n : y) * n + (x < 0 ? x + n : x)];
+    return correlation[((int64_t)(y < 0 ? y + n : y) * n + (x < 0 ? x + n : x)) * stride];
 }
 
 /* One Newton step on the paraboloid through the 3 x 3 values about a maximum. */
-static skf_peak refine(const float *correlation, int n, int x, int y)
+static skf_peak refine(const float *correlation, int stride, int n, int x, int y)
 {
     double c[3][3];
     for (int j = 0; j < 3; j++)
         for (int i = 0; i < 3; i++)
-            c[j][i] = at_lag(correlation, n, x + i - 1, y + j - 1);
+            c[j][i] = at_lag(correlation, stride, n, x + i - 1, y + j - 1);
     const double slope_x = (c[1][2] - c[1][0]) / 2, slope_y = (c[2][1] - c[0][1]) / 2;
     const double xx = c[1][2] + c[1][0] - 2 * c[1][1], yy = c[2][1] + c[0][1] - 2 * c[1][1];
     const double xy = (c[2][2] + c[0][0] - c[0][2] - c[2][0]) / 4;
@@ -34,18 +34,18 @@ static skf_peak refine(const float *correlation, int n, int x, int y)
     return peak;
 }
 
-skf_peak skf_correlation_peak(const float *correlation, int n, int reach)
+skf_peak skf_correlation_peak(const float *correlation, int stride, int n, int reach)
 {
     int best_x = 0, best_y = 0;
     float best = correlation[0];
     for (int y = -reach; y <= reach; y++)
         for (int x = -reach; x <= reach; x++) {
-            const float value = at_lag(correlation, n, x, y);
+            const float value = at_lag(correlation, stride, n, x, y);
             if (value > best) {
                 best = value;
                 best_x = x;
                 best_y = y;
             }
         }
-    return refine(correlation, n, best_x, best_y);
+    return refine(correlation, stride, n, best_x, best_y);
 }

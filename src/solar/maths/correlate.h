@@ -14,7 +14,7 @@ typedef struct skf_peak {
 void skf_correlation_band(const skf_fourier *fourier, float *band);
 
 /* The highest point of a periodic n x n correlation within `reach` pixels of lag 0 on each axis, to a
- * fraction of a pixel. A flat correlation gives lag 0. */
-skf_peak skf_correlation_peak(const float *correlation, int n, int reach);
+ * fraction of a pixel. A flat correlation gives lag 0. Its pixels are `stride` floats apart. */
+skf_peak skf_correlation_peak(const float *correlation, int stride, int n, int reach);
 
 #endif

@@ -74,6 +74,34 @@ void skf_fourier_to_pupil(const skf_fourier *fourier, skf_cfloat *focus, skf_cfl
     fftwf_execute_dft(fourier->to_pupil, (fftwf_complex *)focus, (fftwf_complex *)pupil);
 }
 
+void skf_fourier_split(const skf_fourier *fourier, const skf_cfloat *restrict both,
+                       skf_cfloat *restrict first, skf_cfloat *restrict second)
+{
+    const int64_t n = fourier->n, columns = fourier->columns;
+    for (int64_t row = 0; row < n; row++, first += columns, second += columns) {
+        const skf_cfloat *line = both + row * n, *opposite = both + (n - row) % n * n;
+        first[0] = (skf_cfloat){0.5F * (line[0].re + opposite[0].re), 0.5F * (line[0].im - opposite[0].im)};
+        second[0] = (skf_cfloat){0.5F * (opposite[0].im + line[0].im), 0.5F * (opposite[0].re - line[0].re)};
+        for (int64_t x = 1; x < columns; x++) {
+            first[x] = skf_cscale(skf_cadd(line[x], skf_conj(opposite[n - x])), 0.5F);
+            second[x] = (skf_cfloat){line[x].im - first[x].im, first[x].re - line[x].re};
+        }
+    }
+}
+
+void skf_fourier_merge(const skf_fourier *fourier, const skf_cfloat *restrict first,
+                       const skf_cfloat *restrict second, skf_cfloat *restrict both)
+{
+    const int64_t n = fourier->n, columns = fourier->columns;
+    for (int64_t row = 0; row < n; row++, first += columns, second += columns) {
+        skf_cfloat *line = both + row * n, *opposite = both + (n - row) % n * n;
+        for (int64_t x = 0; x < columns; x++)
+            line[x] = (skf_cfloat){first[x].re - second[x].im, first[x].im + second[x].re};
+        for (int64_t x = 1; x <= n - columns; x++)
+            opposite[n - x] = (skf_cfloat){first[x].re + second[x].im, second[x].re - first[x].im};
+    }
+}
+
 /* The Nyquist term stands for both signs of its frequency, so its factor is real. */
 static skf_cfloat shift_factor(int frequency, int n, float shift)
 {

@@ -4,6 +4,10 @@
 
 #include "gpu/kernels/lucky.h"
 
+enum {
+    FLOATS_IN_LINE = 16 /* of the cache */
+};
+
 skf_status skf_spectra_init(skf_spectra *spectra, skf_arena *arena, const skf_fourier *fourier, int frames,
                             double taper)
 {
@@ -19,6 +23,9 @@ skf_status skf_spectra_init(skf_spectra *spectra, skf_arena *arena, const skf_fo
         .image = SKF_TAKE(arena, fourier->pixels, float),
         .sum = SKF_TAKE(arena, fourier->bins, skf_cfloat),
         .product = SKF_TAKE(arena, fourier->bins, skf_cfloat),
+        .second = SKF_TAKE(arena, fourier->bins, skf_cfloat),
+        .pair = SKF_TAKE(arena, fourier->pixels, skf_cfloat),
+        .pair_spectrum = SKF_TAKE(arena, fourier->pixels, skf_cfloat),
         .ramp = SKF_TAKE(arena, fourier->n, skf_cfloat),
     };
     SKF_TRY(skf_arena_status(arena, "the spectra of a tile"));
@@ -29,37 +36,45 @@ skf_status skf_spectra_init(skf_spectra *spectra, skf_arena *arena, const skf_fo
     return skf_ok();
 }
 
-/* Summed by columns, which vectorises, and about the first pixel, so that a flat frame gives exactly 0. */
-static float measure_level(skf_spectra *spectra, const skf_tile_view *tile, int frame)
+/* `base` came off before the transform; this takes off the rest of the level. */
+static void remove_level(skf_spectra *spectra, int frame, float base)
 {
-    const int n = spectra->fourier->n;
-    const float base = *skf_view_row(tile, frame, 0);
-    float *columns = memset(spectra->image, 0, n * sizeof(float));
-    for (int y = 0; y < n; y++) {
-        const float *row = skf_view_row(tile, frame, y), *window = spectra->window + (int64_t)y * n;
-        for (int x = 0; x < n; x++)
-            columns[x] += window[x] * (row[x] - base);
+    skf_cfloat *spectrum = skf_spectrum(spectra, frame);
+    const float rest = (float)(spectrum[0].re / spectra->window_sum);
+    for (int64_t bin = 0; bin < spectra->fourier->bins; bin++)
+        spectrum[bin] = skf_csub(spectrum[bin], skf_cscale(spectra->window_spectrum[bin], rest));
+    spectra->states[frame] = (skf_frame_state){.level = base + rest, .chosen = true};
+}
+
+/* The two may be the same frame. With a pixel's value taken off, a flat frame gives exactly 0. */
+static void load_pair(skf_spectra *spectra, const skf_tile_view *tile, int first, int second)
+{
+    const int64_t n = spectra->fourier->n;
+    const skf_cfloat base = {skf_view_row(tile, first, n / 2)[n / 2],
+                             skf_view_row(tile, second, n / 2)[n / 2]};
+    for (int64_t y = 0; y < n; y++) {
+        const float *re = skf_view_row(tile, first, y), *im = skf_view_row(tile, second, y),
+                    *window = spectra->window + y * n;
+        skf_cfloat *restrict line = spectra->pair + y * n;
+        /* Rows are too short and too far apart for the processor to foresee the next pair's. */
+        for (int next = first + 2; next < first + 4 && next < spectra->frames; next++)
+            for (int64_t x = 0; x < n + FLOATS_IN_LINE - 1; x += FLOATS_IN_LINE)
+                __builtin_prefetch(skf_view_row(tile, next, y) + (x < n ? x : n - 1), 0, 2);
+        for (int64_t x = 0; x < n; x++)
+            line[x] = (skf_cfloat){window[x] * (re[x] - base.re), window[x] * (im[x] - base.im)};
     }
-    double sum = 0;
-    for (int x = 0; x < n; x++)
-        sum += columns[x];
-    return (float)(base + sum / spectra->window_sum);
+    skf_fourier_to_focus(spectra->fourier, spectra->pair, spectra->pair_spectrum);
+    skf_fourier_split(spectra->fourier, spectra->pair_spectrum, skf_spectrum(spectra, first),
+                      second > first ? skf_spectrum(spectra, second) : spectra->second);
+    remove_level(spectra, first, base.re);
+    if (second > first)
+        remove_level(spectra, second, base.im);
 }
 
 void skf_spectra_load(skf_spectra *spectra, const skf_tile_view *tile)
 {
-    const int n = spectra->fourier->n;
-    for (int frame = 0; frame < spectra->frames; frame++) {
-        const float level = measure_level(spectra, tile, frame);
-        for (int y = 0; y < n; y++) {
-            const float *row = skf_view_row(tile, frame, y), *window = spectra->window + (int64_t)y * n;
-            float *tapered = spectra->image + (int64_t)y * n;
-            for (int x = 0; x < n; x++)
-                tapered[x] = window[x] * (row[x] - level);
-        }
-        skf_fourier_forward(spectra->fourier, spectra->image, skf_spectrum(spectra, frame));
-        spectra->states[frame] = (skf_frame_state){.level = level, .chosen = true};
-    }
+    for (int frame = 0; frame < spectra->frames; frame += 2)
+        load_pair(spectra, tile, frame, frame + 1 < spectra->frames ? frame + 1 : frame);
 }
 
 static void add_spectrum(skf_cfloat *sum, const skf_cfloat *term, int64_t bins)
@@ -81,41 +96,73 @@ int skf_spectra_sum(skf_spectra *spectra)
 }
 
 /* The frame is left out of its reference, or its noise would match itself at lag 0. */
-static skf_peak measure_offset(skf_spectra *spectra, const float *band, int frame)
+static void cross_with_others(const skf_spectra *spectra, const float *band, int frame,
+                              skf_cfloat *restrict product)
+{
+    const skf_cfloat *own = skf_spectrum(spectra, frame);
+    for (int64_t bin = 0; bin < spectra->fourier->bins; bin++)
+        product[bin] = skf_cscale(skf_cmulc(own[bin], skf_csub(spectra->sum[bin], own[bin])), band[bin]);
+}
+
+/* Leaves in each one's step its offset from the others. The two may be the same frame. */
+static void measure_pair(skf_spectra *spectra, const float *band, int first, int second)
 {
     const skf_fourier *fourier = spectra->fourier;
-    const skf_cfloat *own = skf_spectrum(spectra, frame);
-    for (int64_t bin = 0; bin < fourier->bins; bin++)
-        spectra->product[bin] =
-            skf_cscale(skf_cmulc(own[bin], skf_csub(spectra->sum[bin], own[bin])), band[bin]);
-    skf_fourier_inverse(fourier, spectra->product, spectra->image);
-    return skf_correlation_peak(spectra->image, fourier->n, fourier->n / 4);
+    cross_with_others(spectra, band, first, spectra->product);
+    cross_with_others(spectra, band, second, spectra->second);
+    skf_fourier_merge(fourier, spectra->product, spectra->second, spectra->pair_spectrum);
+    skf_fourier_to_pupil(fourier, spectra->pair_spectrum, spectra->pair);
+    const float *parts = (const float *)spectra->pair;
+    spectra->states[first].step = skf_correlation_peak(parts, 2, fourier->n, fourier->n / 4);
+    spectra->states[second].step = skf_correlation_peak(parts + 1, 2, fourier->n, fourier->n / 4);
+}
+
+/* The first chosen frame from this one on, or the number of frames. */
+static int next_chosen(const skf_spectra *spectra, int frame)
+{
+    while (frame < spectra->frames && !spectra->states[frame].chosen)
+        frame++;
+    return frame;
+}
+
+void skf_spectra_find_steps(skf_spectra *spectra, const float *band)
+{
+    const int frames = spectra->frames;
+    const float chosen = (float)skf_spectra_sum(spectra);
+    for (int first = next_chosen(spectra, 0), second; first < frames;
+         first = next_chosen(spectra, second + 1)) {
+        second = next_chosen(spectra, first + 1);
+        measure_pair(spectra, band, first, second < frames ? second : first);
+    }
+    float mean_x = 0, mean_y = 0;
+    for (int frame = next_chosen(spectra, 0); frame < frames; frame = next_chosen(spectra, frame + 1)) {
+        mean_x += spectra->states[frame].step.x / chosen;
+        mean_y += spectra->states[frame].step.y / chosen;
+    }
+    for (int frame = next_chosen(spectra, 0); frame < frames; frame = next_chosen(spectra, frame + 1)) {
+        const float share = (chosen - 1) / chosen; /* the others come the rest of the way */
+        skf_peak *step = &spectra->states[frame].step;
+        step->x = share * (mean_x - step->x);
+        step->y = share * (mean_y - step->y);
+    }
+}
+
+void skf_spectra_take_steps(skf_spectra *spectra)
+{
+    for (int frame = next_chosen(spectra, 0); frame < spectra->frames;
+         frame = next_chosen(spectra, frame + 1)) {
+        skf_frame_state *state = &spectra->states[frame];
+        skf_fourier_shift(spectra->fourier, skf_spectrum(spectra, frame), state->step.x, state->step.y,
+                          spectra->ramp);
+        state->x += state->step.x;
+        state->y += state->step.y;
+    }
 }
 
 void skf_spectra_align(skf_spectra *spectra, const float *band)
 {
-    const float chosen = (float)skf_spectra_sum(spectra);
-    if (chosen < 2)
-        return;
-    float mean_x = 0, mean_y = 0;
-    for (int frame = 0; frame < spectra->frames; frame++) {
-        skf_frame_state *state = &spectra->states[frame];
-        if (state->chosen) {
-            state->offset = measure_offset(spectra, band, frame);
-            mean_x += state->offset.x / chosen;
-            mean_y += state->offset.y / chosen;
-        }
-    }
-    const float share = (chosen - 1) / chosen; /* the others come the rest of the way */
-    for (int frame = 0; frame < spectra->frames; frame++) {
-        skf_frame_state *state = &spectra->states[frame];
-        if (state->chosen) {
-            const float x = share * (mean_x - state->offset.x), y = share * (mean_y - state->offset.y);
-            skf_fourier_shift(spectra->fourier, skf_spectrum(spectra, frame), x, y, spectra->ramp);
-            state->x += x;
-            state->y += y;
-        }
-    }
+    skf_spectra_find_steps(spectra, band);
+    skf_spectra_take_steps(spectra);
 }
 
 void skf_spectra_image(skf_spectra *spectra, skf_cfloat *spectrum, float *image)

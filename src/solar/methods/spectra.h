@@ -6,9 +6,9 @@
 #include "solar/methods/method.h"
 
 typedef struct skf_frame_state {
-    float level;     /* the mean under the window, taken off before the transform */
-    float x, y;      /* how far alignment has moved it, pixels */
-    skf_peak offset; /* from the others, as last measured */
+    float level;   /* the mean under the window, taken off before the transform */
+    float x, y;    /* how far alignment has moved it, pixels */
+    skf_peak step; /* its next move */
     bool chosen;
 } skf_frame_state;
 
@@ -20,10 +20,12 @@ typedef struct skf_spectra {
     float *window; /* [pixels] */
     double window_sum;
     skf_cfloat *window_spectrum;
-    float *band;               /* [bins] the usual weights for alignment */
-    float *image;              /* [pixels] scratch */
-    skf_cfloat *sum, *product; /* [bins] scratch */
-    skf_cfloat *ramp;          /* [n] scratch */
+    float *band;                      /* [bins] the usual weights for alignment */
+    float *image;                     /* [pixels] scratch */
+    skf_cfloat *sum, *product;        /* [bins] scratch */
+    skf_cfloat *second;               /* [bins] scratch */
+    skf_cfloat *pair, *pair_spectrum; /* [pixels] scratch */
+    skf_cfloat *ramp;                 /* [n] scratch */
 } skf_spectra;
 
 /* The window rises over `taper`, a fraction of the tile, at each edge. */
@@ -40,6 +42,10 @@ void skf_spectra_load(skf_spectra *spectra, const skf_tile_view *tile);
 
 /* Sets spectra->sum to the sum of the chosen frames, and returns their number. */
 int skf_spectra_sum(skf_spectra *spectra);
+
+/* The two halves of what follows. Frames may be dropped from the choice between them. */
+void skf_spectra_find_steps(skf_spectra *spectra, const float *band);
+void skf_spectra_take_steps(skf_spectra *spectra);
 
 /* Moves each chosen frame onto the mean of the others, keeping their mean position. `band` weighs the bins.
  */

@@ -2,6 +2,7 @@
 #include "solar/methods/stack.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct ranked_frame {
     float sharpness;
@@ -38,13 +39,18 @@ static skf_status prepare(skf_bench *bench)
     return skf_ok();
 }
 
+/* Summed by columns first, which vectorises. */
 static float measure_sharpness(const stack *self, int frame)
 {
+    const int64_t columns = self->spectra.fourier->columns;
     const skf_cfloat *spectrum = skf_spectrum(&self->spectra, frame);
-    float sum = 0;
-    for (int64_t bin = 0; bin < self->spectra.fourier->bins; bin++)
-        sum += self->sharpness_band[bin] * skf_cpower(spectrum[bin]);
-    return sum;
+    float *restrict sums = memset(self->spectra.image, 0, columns * sizeof(float));
+    for (int64_t row = 0; row < self->spectra.fourier->bins; row += columns)
+        for (int64_t x = 0; x < columns; x++)
+            sums[x] += self->sharpness_band[row + x] * skf_cpower(spectrum[row + x]);
+    for (int64_t x = 1; x < columns; x++)
+        sums[0] += sums[x];
+    return sums[0];
 }
 
 static int sharpest_first(const void *a, const void *b)
@@ -71,9 +77,10 @@ static void run(skf_bench *bench, const skf_tile_view *tile, float *image, doubl
     stack *self = bench->state;
     skf_spectra_load(&self->spectra, tile);
     /* The whole burst fixes where the tile lies, so that neighbours that keep other frames still meet. */
-    skf_spectra_align(&self->spectra, self->spectra.band);
+    skf_spectra_find_steps(&self->spectra, self->spectra.band);
     if (bench->setup.kept < bench->setup.frames)
         choose_sharpest(self, bench->setup.kept);
+    skf_spectra_take_steps(&self->spectra);
     skf_spectra_align(&self->spectra, self->spectra.band);
 
     const float share = 1 / (float)skf_spectra_sum(&self->spectra);
