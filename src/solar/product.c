@@ -10,32 +10,25 @@ enum {
     OWN_CARDS = 4 + SKF_SOLAR_MAX_MODE
 };
 
-/* What described the input's storage or values, its axes beyond the second, and an earlier reconstruction. */
+/* clang-format off */
 static const char *const outdated_keys[] = {
-    "SIMPLE",          "XTENSION",
-    "BITPIX",          "NAXIS",
-    "NAXIS[0-9]*",     "EXTEND",
-    "PCOUNT",          "GCOUNT",
-    "GROUPS",          "NEXTEND",
-    "INHERIT",         "EXTNAME",
-    "EXTVER",          "EXTLEVEL",
-    "BZERO",           "BSCALE",
-    "BLANK",           "CHECKSUM",
-    "DATASUM",         "ZHECKSUM",
-    "ZDATASUM",        "DATAMIN",
-    "DATAMAX",         "DATAMEAN",
-    "DATAMEDN",        "DATARMS",
-    "DATAP[0-9][0-9]", "WCSAXES*",
-    "CTYPE[3-9]*",     "CUNIT[3-9]*",
-    "CRPIX[3-9]*",     "CRVAL[3-9]*",
-    "CDELT[3-9]*",     "CROTA[3-9]",
-    "CNAME[3-9]*",     "CRDER[3-9]*",
-    "CSYER[3-9]*",     "P[CVS][3-9]_[0-9]*",
-    "PC[12]_[3-9]*",   "CD[3-9]_[0-9]*",
-    "CD[12]_[3-9]*",   "SOLMETH",
-    "SOLTILE",         "NCOMBINE",
-    "FRIED_R0",        "ZERN[0-9]*",
+    /* How the input was stored */
+    "SIMPLE", "XTENSION", "BITPIX", "NAXIS", "NAXIS[0-9]*", "EXTEND", "PCOUNT", "GCOUNT", "GROUPS", "NEXTEND",
+    "INHERIT", "EXTNAME", "EXTVER", "EXTLEVEL", "BZERO", "BSCALE", "BLANK", "CHECKSUM", "DATASUM",
+    /* and compressed */
+    "TFIELDS", "TTYPE[0-9]*", "TFORM[0-9]*", "TUNIT[0-9]*", "THEAP", "ZIMAGE", "ZSIMPLE", "ZTENSION",
+    "ZEXTEND", "ZBLOCKED", "ZBITPIX", "ZNAXIS*", "Z[PG]COUNT", "ZTILE[0-9]*", "ZCMPTYPE", "ZNAME[0-9]*",
+    "ZVAL[0-9]*", "ZMASKCMP", "ZQUANTIZ", "ZDITHER0", "ZBLANK", "ZSCALE", "ZZERO", "ZHECKSUM", "ZDATASUM",
+    /* Its values */
+    "DATAMIN", "DATAMAX", "DATAMEAN", "DATAMEDN", "DATARMS", "DATAP[0-9][0-9]",
+    /* Its axes beyond the second */
+    "WCSAXES*", "CTYPE[3-9]*", "CUNIT[3-9]*", "CRPIX[3-9]*", "CRVAL[3-9]*", "CDELT[3-9]*", "CROTA[3-9]",
+    "CNAME[3-9]*", "CRDER[3-9]*", "CSYER[3-9]*", "P[CVS][3-9]_[0-9]*", "PC[12]_[3-9]*", "CD[3-9]_[0-9]*",
+    "CD[12]_[3-9]*",
+    /* An earlier reconstruction */
+    "SOLMETH", "SOLTILE", "NCOMBINE", "FRIED_R0", "ZERN[0-9]*",
 };
+/* clang-format on */
 
 static bool is_outdated(const char *key, const void *context)
 {

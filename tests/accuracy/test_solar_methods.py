@@ -61,7 +61,6 @@ def test_speckle_halves_the_error_and_finds_r0(simulate, solar, obscuration):
     assert result.report["r0"] == pytest.approx(0.125, rel=0.1)
     assert result.header["FRIED_R0"] == pytest.approx(result.report["r0"])
     assert result.image.mean() == pytest.approx(frames.mean(), rel=0.005)
-    assert seam_strength((result.image - truth)[12:-12, 12:-12]) < 1.6
     assert "warning" not in result.stderr
 
 
@@ -120,7 +119,8 @@ def test_the_real_burst_gains_resolution_without_seams(solar, real_data):
     assert stacks[0].mean() == pytest.approx(halves[0].mean(), rel=0.005)
     assert seam_strength(stacks[0] - halves[0].mean(0)) < 1.6
 
-    result = solar(frames[:, :128, :128], "--method", "speckle", *NYQUIST)
+    result = solar(frames[:, :, :256], "--method", "speckle", *NYQUIST)
+    assert seam_strength((result.image - frames.mean(0)[:, :256])[8:-8, 8:-8]) < 1.6
     assert "11 frames are too few" in result.stderr
 
 

@@ -102,15 +102,14 @@ static bool is_in(const char *key, const void *cards)
     return skf_cards_find(cards, key, value, comment);
 }
 
-/* A unit's cards replace earlier ones with the same key. A compressed image gives those that it had before.
- */
+/* A unit's cards replace earlier ones with the same key. */
 static void add_header(fitsfile *fits, int extension, skf_cards *cards, int *error)
 {
     char *text = NULL;
     int count = 0;
     skf_cards own = {0};
     fits_movabs_hdu(fits, extension, NULL, error);
-    fits_convert_hdr2str(fits, 0, NULL, 0, &text, &count, error);
+    fits_hdr2str(fits, 0, NULL, 0, &text, &count, error);
     for (const char *card = text; !*error && strnlen(card, SKF_CARD_WIDTH) == SKF_CARD_WIDTH;
          card += SKF_CARD_WIDTH)
         if (strncmp(card, "END     ", SKF_KEY_WIDTH) != 0)
