@@ -21,7 +21,11 @@ def count_work(uvw: Array, frequencies: Array, pixels: int, scale: float, nodes:
         uvw.tofile(paths[0])
         frequencies.tofile(paths[1])
         command = [BUILD / "benchmarks" / "count_schedule", *paths, str(pixels), repr(scale), str(nodes)]
-        return dict(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
+        return dict(
+            json.loads(
+                subprocess.run([str(word) for word in command], capture_output=True, check=True).stdout
+            )
+        )
 
 
 def lofar_tracks() -> Array:
@@ -44,7 +48,7 @@ def lofar_tracks() -> Array:
         z * np.cos(declination) - toward * np.sin(declination),
         z * np.sin(declination) + toward * np.cos(declination),
     )
-    return np.stack([u, v, w], axis=-1).reshape(-1, 3)
+    return np.asarray(np.stack([u, v, w], axis=-1).reshape(-1, 3))
 
 
 def count(case: Case, repeats: int) -> Iterator[Row]:

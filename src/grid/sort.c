@@ -24,6 +24,7 @@ typedef struct finder {
 } finder;
 
 typedef struct sorter {
+    skf_counter used; /* of by_part */
     skf_sorted *sorted;
     const skf_geometry *geometry;
     const skf_kernels *kernels;
@@ -32,7 +33,6 @@ typedef struct sorter {
     skf_part *parts;
     int64_t part_count;
     skf_run *by_part;     /* room for a run per sample, of which only the used pages are ever touched */
-    skf_counter used;     /* of by_part */
     int64_t *part_start;  /* in by_part */
     uint32_t *strip_ends; /* [part][strips], from the part's start */
     int64_t *first_run, *first_bucket; /* [strips + 1] */
@@ -295,9 +295,9 @@ skf_status skf_sort(skf_sorted *sorted, skf_pool *pool, const skf_geometry *geom
                     const skf_kernels *kernels, const skf_block *blocks, int64_t count, int bucket_samples)
 {
     SKF_TRY(copy_blocks(sorted, blocks, count));
-    sorter s = {sorted,
-                geometry,
-                kernels,
+    sorter s = {.sorted = sorted,
+                .geometry = geometry,
+                .kernels = kernels,
                 .strips = geometry->tiles[SKF_V],
                 .threads = skf_pool_threads(pool),
                 .bucket_samples = bucket_samples};

@@ -275,21 +275,19 @@ skf_status skf_plan_image(skf_plan *plan, const void *const *values, void *image
 {
     const skf_problem *p = &plan->problem;
     void *const images[] = {image, psf};
-    struct {
-        int layers;
-        unsigned flags;
-    } root = {psf ? 2 : 1, flags};
-    SKF_TRY(skf_team_broadcast(p->team, &root, sizeof root, 0));
+    unsigned root[] = {psf != NULL, flags};
+    SKF_TRY(skf_team_broadcast(p->team, root, sizeof root, 0));
+    const int layers = root[0] ? 2 : 1;
+    flags = root[1];
     const skf_status status = check_values(p, values);
-    SKF_TRY(skf_team_agree(p->team, status.code == SKF_OK ? check_images(p, images, root.layers, root.flags)
-                                                          : status));
+    SKF_TRY(skf_team_agree(p->team, status.code == SKF_OK ? check_images(p, images, layers, flags) : status));
 
     skf_enter(&p->options.observer, "fft");
-    for (int layer = 0; layer < root.layers && is_root(p) && !(flags & SKF_ADD); layer++)
+    for (int layer = 0; layer < layers && is_root(p) && !(flags & SKF_ADD); layer++)
         skf_zero(p->pool, images[layer], image_bytes(&p->options));
     skf_leave(&p->options.observer, "fft");
-    SKF_TRY(plan->engine->image(plan->state, values, images, root.layers));
-    for (int layer = 0; layer < root.layers && root.flags & SKF_EVERY_RANK; layer++)
+    SKF_TRY(plan->engine->image(plan->state, values, images, layers));
+    for (int layer = 0; layer < layers && flags & SKF_EVERY_RANK; layer++)
         SKF_TRY(skf_team_broadcast(p->team, images[layer], image_bytes(&p->options), 0));
     return skf_ok();
 }

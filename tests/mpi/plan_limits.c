@@ -82,7 +82,7 @@ static skf_status less_memory_means_more_rounds_and_then_an_error(trial *t, skf_
     const int fewest_rounds = t->rounds, ranks = skf_team_get_layout(t->team)->ranks;
     int most_rounds = 0;
     const int64_t least = skf_plan_least_memory(t->team, &t->options, ranks * ROWS, ranks * ROWS);
-    skf_status status = skf_ok();
+    skf_status status;
     for (t->options.memory = least; (status = make_image(t)).code == SKF_OK; t->options.memory /= 2) {
         EXPECT(t, is_expected(t));
         most_rounds = t->rounds;

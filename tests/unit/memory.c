@@ -28,10 +28,11 @@ static void put(const char *root, const char *name, const char *text)
 
 static int make_root(void **state)
 {
-    *state = mkdtemp(strdup("/tmp/skyfold-memory-XXXXXX"));
-    if (*state)
-        put(*state, "proc/meminfo", "MemTotal: 9000 kB\nMemFree: 10 kB\nMemAvailable:    8000 kB\n");
-    return !*state;
+    *state = strdup("/tmp/skyfold-memory-XXXXXX");
+    if (!*state || !mkdtemp(*state))
+        return 1;
+    put(*state, "proc/meminfo", "MemTotal: 9000 kB\nMemFree: 10 kB\nMemAvailable:    8000 kB\n");
+    return 0;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)

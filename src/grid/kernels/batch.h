@@ -170,16 +170,24 @@ static void find_taps(batch *b, const skf_geometry *g, const uint16_t *order, in
 #define SUPPORT_CASE(call, n)                                                                                \
     case n:                                                                                                  \
         call(n);                                                                                             \
-        break;
+        break
 #define WITH_SUPPORT(support, call)                                                                          \
     switch (support) {                                                                                       \
-        SUPPORT_CASE(call, 2)                                                                                \
-        SUPPORT_CASE(call, 3)                                                                                \
-        SUPPORT_CASE(call, 4)                                                                                \
-        SUPPORT_CASE(call, 5)                                                                                \
-        SUPPORT_CASE(call, 6) SUPPORT_CASE(call, 7) SUPPORT_CASE(call, 8) SUPPORT_CASE(call, 9)              \
-            SUPPORT_CASE(call, 10) SUPPORT_CASE(call, 11) SUPPORT_CASE(call, 12) SUPPORT_CASE(call, 13)      \
-                SUPPORT_CASE(call, 14) SUPPORT_CASE(call, 15) SUPPORT_CASE(call, 16)                         \
+        SUPPORT_CASE(call, 2);                                                                               \
+        SUPPORT_CASE(call, 3);                                                                               \
+        SUPPORT_CASE(call, 4);                                                                               \
+        SUPPORT_CASE(call, 5);                                                                               \
+        SUPPORT_CASE(call, 6);                                                                               \
+        SUPPORT_CASE(call, 7);                                                                               \
+        SUPPORT_CASE(call, 8);                                                                               \
+        SUPPORT_CASE(call, 9);                                                                               \
+        SUPPORT_CASE(call, 10);                                                                              \
+        SUPPORT_CASE(call, 11);                                                                              \
+        SUPPORT_CASE(call, 12);                                                                              \
+        SUPPORT_CASE(call, 13);                                                                              \
+        SUPPORT_CASE(call, 14);                                                                              \
+        SUPPORT_CASE(call, 15);                                                                              \
+        SUPPORT_CASE(call, 16);                                                                              \
     }
 
 #endif

@@ -70,7 +70,7 @@ static void lift(void *cells, const void *pixels, const skf_screen *screen, int6
     const real *restrict in = (const real *)pixels + first;
     const real *restrict re = (real *)screen->re + first, *restrict im = (real *)screen->im + first;
     for (int64_t i = 0; i < count; i++) {
-        const real given = in[i], pixel = (re[i] != 0) | (im[i] != 0) ? given : 0;
+        const real given = in[i], pixel = ((re[i] != 0) | (im[i] != 0)) ? given : 0;
         out[i] = (pair){pixel * re[i], -pixel * im[i]};
     }
 }
