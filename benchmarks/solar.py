@@ -29,7 +29,6 @@ Array = Any
 BURSTS = runpy.run_path(str(Path(__file__).resolve().parent.parent / "tests" / "bursts.py"))
 SCRATCH = tempfile.TemporaryDirectory()
 BURST, TRUTH, OUT = (Path(SCRATCH.name) / name for name in ["a.fits", "a-truth.fits", "out.fits"])
-ROUNDS = 5
 
 
 def run(*command: object) -> None:
@@ -40,10 +39,10 @@ def error_of(image: Array) -> float:
     return float(100 * BURSTS["rms_error"](image, fits.getdata(TRUTH)))
 
 
-def race(contenders: dict[str, Callable[[], object]]) -> None:
+def race(contenders: dict[str, Callable[[], object]], rounds: int = 5) -> None:
     """Runs them in turn, and prints each one's median time and its ratio to the first one's."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, contender in contenders.items():
             start = time.perf_counter()
             contender()
@@ -155,9 +154,9 @@ def stack(skyfold: str) -> None:
 
 
 def ranks(skyfold: str) -> None:
-    run(skyfold, "simulate", "solar", BURST, "--size", 448, "--uniform")
+    run(skyfold, "simulate", "solar", BURST, "--size", 640, "--uniform")
     job = [skyfold, "solar", BURST, "--output", OUT, "--method", "speckle", "--threads", 1]
-    race({"2 ranks": lambda: run("mpirun", "-n", 2, *job), "1 rank": lambda: run("mpirun", "-n", 1, *job)})
+    race({"2 ranks": lambda: run("mpirun", "-n", 2, *job), "1 rank": lambda: run("mpirun", "-n", 1, *job)}, 3)
 
 
 def plot(picture: str, report: str) -> None:

@@ -207,12 +207,16 @@ double skf_ratio_model_fit(skf_ratio_model *model, const skf_moments *moments)
     const int end = end_of_fall(model->bench, moments);
     if (end <= 2)
         return NAN;
-    int weak = 0, strong = SKF_SEEING_STRENGTHS - 1;
-    while (strong - weak > 1) {
-        const int middle = (weak + strong) / 2;
-        *(excess(model, moments, end, middle) > 0 ? &weak : &strong) = middle;
-    }
-    const double above = fmax(excess(model, moments, end, weak), 0),
-                 below = fmax(-excess(model, moments, end, strong), 0);
+    /* Curves are dear, so the search starts from a guess: the fall ends near 1.1 r0 / lambda. */
+    const double guess = 1.1 * model->bench->setup.cutoff * model->bench->fourier.n / (end - 1.5);
+    int weak = 0;
+    while (weak < SKF_SEEING_STRENGTHS - 2 && skf_seeing_strength(weak + 1) < guess)
+        weak++;
+    while (weak > 0 && excess(model, moments, end, weak) <= 0)
+        weak--;
+    while (weak < SKF_SEEING_STRENGTHS - 2 && excess(model, moments, end, weak + 1) > 0)
+        weak++;
+    const double above = fmax(excess(model, moments, end, weak), 0);
+    const double below = fmax(-excess(model, moments, end, weak + 1), 0);
     return weak + (above > 0 ? above / (above + below) : 0);
 }
