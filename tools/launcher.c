@@ -93,10 +93,22 @@ skf_status start_mpi(mpi_use use, MPI_Comm *world)
     return skf_ok();
 }
 
+/* On UCX's TCP transport, MPICH 4.0 often hangs in MPI_Finalize() unless all ranks have been quiet a while.
+ */
+static void fall_quiet(void)
+{
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION / 100000 == 400
+    MPI_Barrier(MPI_COMM_WORLD);
+    usleep(100000);
+#endif
+}
+
 void stop_mpi(void)
 {
     int started;
     MPI_Initialized(&started);
-    if (started)
-        MPI_Finalize();
+    if (!started)
+        return;
+    fall_quiet();
+    MPI_Finalize();
 }

@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -28,6 +29,9 @@ static inline void start_mpi_tests(int argc, char **argv, int thread_level)
 
 static inline int finish_mpi_tests(int failures)
 {
+    /* Without this pause, MPICH 4.0 may hang on several hosts; see tools/launcher.c. */
+    MPI_Barrier(MPI_COMM_WORLD);
+    usleep(100000);
     MPI_Finalize();
     return failures;
 }
