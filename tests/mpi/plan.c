@@ -8,6 +8,8 @@
 
 #include <skyfold/plan.h>
 
+#include "finalize.h"
+
 enum {
     SKIPPED = 77, /* the exit status on a machine without the back end */
     BLOCKS = 3,
@@ -346,6 +348,6 @@ int main(int argc, char **argv)
     if (status.code != SKF_OK)
         fprintf(stderr, "%s\n", status.message);
     skf_team_destroy(team);
-    MPI_Finalize();
+    finalize_quietly();
     return status.code == SKF_ERROR_UNAVAILABLE ? SKIPPED : status.code != SKF_OK;
 }

@@ -8,11 +8,12 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <cmocka.h>
 
 #include <skyfold/reduce.h>
+
+#include "finalize.h"
 
 #define assert_ok(call) assert_string_equal((call).message, "")
 
@@ -29,10 +30,7 @@ static inline void start_mpi_tests(int argc, char **argv, int thread_level)
 
 static inline int finish_mpi_tests(int failures)
 {
-    /* Without this pause, MPICH 4.0 may hang on several hosts; see tools/launcher.c. */
-    MPI_Barrier(MPI_COMM_WORLD);
-    usleep(100000);
-    MPI_Finalize();
+    finalize_quietly();
     return failures;
 }
 

@@ -10,6 +10,7 @@
 #include <skyfold/scatter.h>
 
 #include "base/dice.h"
+#include "finalize.h"
 
 #define SKIPPED 77
 #define CHECK(condition) ((condition) ? (void)0 : fail(#condition))
@@ -203,6 +204,6 @@ int main(int argc, char **argv)
         check_every_rank_works(team, SKF_SCATTER_FLAT);
     }
     skf_team_destroy(team);
-    MPI_Finalize();
+    finalize_quietly();
     return strips == 0 ? SKIPPED : 0;
 }
