@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -96,3 +97,8 @@ def test_benchmark_through_the_preload(launch, build, tmp_path, collective):
 )
 def test_benchmark_refuses(skyfold, options, status, message):
     assert message in skyfold("bench", "reduce", *options, status=status).stderr
+
+
+def test_manual_shows_the_example_that_is_compiled():
+    docs = Path(__file__).resolve().parents[2] / "docs"
+    assert (docs / "examples" / "reduce.c").read_text() in (docs / "reduce.md").read_text()
