@@ -58,7 +58,9 @@ def sanitizer_settings(build):
     """A finding exits with 99, so that a test which expects the status 1 does not take it for that."""
     return {
         # Tests preload libraries of their own, and ask for more memory than there is.
-        "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0:allocator_may_return_null=1",
+        # clFFT deletes its own objects through a base class that has no virtual destructor.
+        "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0:allocator_may_return_null=1"
+        ":new_delete_type_mismatch=0",
         "LSAN_OPTIONS": f"suppressions='{TESTS}/sanitize/leaks.txt':print_suppressions=0",
         "UBSAN_OPTIONS": "exitcode=99:halt_on_error=1:print_stacktrace=1",
         "LD_PRELOAD": f"{build}/tests/sanitize/libforeign-leaks.so",

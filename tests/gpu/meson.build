@@ -12,7 +12,7 @@ if have_opencl
     'plan on OpenCL on 3 ranks': ['3', 'opencl'],
     'plan on OpenCL in the least memory': ['1', ['opencl', 'tight']],
   }
-    test(name, mpirun, args: ['-n', words[0], plan_test, '4', '100', words[1]], env: opencl_env, suite: 'gpu',
+    test(name, mpirun, args: ['-n', words[0], plan_test, '5', '100', words[1]], env: opencl_env, suite: 'gpu',
       is_parallel: false, timeout: 300)
   endforeach
 endif

@@ -6,8 +6,10 @@
 #include "standin.h"
 
 #define MOST_FUNCTIONS 64
+#define MOST_OBJECTS 4096
 
 static standin_tally tallies[MOST_FUNCTIONS + 1], doomed;
+static void *objects[MOST_OBJECTS];
 static int live_objects;
 static bool has_failed, ever_failed;
 
@@ -65,16 +67,19 @@ int64_t standin_setting(const char *variable, int64_t otherwise)
 void *standin_new(size_t bytes)
 {
     void *object = calloc(1, bytes);
-    STANDIN_REQUIRE(object);
-    live_objects++;
+    STANDIN_REQUIRE(object && live_objects < MOST_OBJECTS);
+    objects[live_objects++] = object;
     return object;
 }
 
 void standin_delete(void *object)
 {
-    STANDIN_REQUIRE(object);
+    int place = 0;
+    while (place < live_objects && objects[place] != object)
+        place++;
+    STANDIN_REQUIRE(place < live_objects);
+    objects[place] = objects[--live_objects];
     free(object);
-    live_objects--;
 }
 
 int standin_live_objects(void)
