@@ -154,7 +154,7 @@ def stack(skyfold: str) -> None:
 
 
 def ranks(skyfold: str) -> None:
-    run(skyfold, "simulate", "solar", BURST, "--size", 640, "--uniform")
+    run(skyfold, "simulate", "solar", BURST, "--size", 512, "--uniform")
     job = [skyfold, "solar", BURST, "--output", OUT, "--method", "speckle", "--threads", 1]
     race({"2 ranks": lambda: run("mpirun", "-n", 2, *job), "1 rank": lambda: run("mpirun", "-n", 1, *job)}, 3)
 

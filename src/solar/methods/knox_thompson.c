@@ -9,6 +9,8 @@ enum {
     REACH = 4, /* the longest step, in bins */
     MOST_STEPS = 2 * REACH * (REACH + 1),
     SWEEPS = 8,
+    PLANES = 6, /* frames summed at once, */
+    RUN = 512,  /* in runs of this many frequencies */
 };
 
 typedef struct step {
@@ -33,7 +35,7 @@ struct skf_knox_thompson {
     step steps[MOST_STEPS]; /* one of each opposite pair */
     int64_t site_count;
     site *sites;            /* the bins below the cut-off, from the centre out */
-    float *re, *im;         /* a plane of one frame; apart, so that products vectorise */
+    float *re, *im;         /* [PLANES] planes, a frame each; apart, so that products vectorise */
     float *sum_re, *sum_im; /* [steps] planes */
     float *power;           /* a plane */
     skf_cfloat *phasors;    /* a plane */
@@ -95,8 +97,8 @@ skf_status skf_knox_thompson_create(skf_bench *bench, const skf_spectra *spectra
     list_steps(self);
 
     self->sites = SKF_TAKE(arena, fourier->bins, site);
-    self->re = SKF_TAKE(arena, self->area, float);
-    self->im = SKF_TAKE(arena, self->area, float);
+    self->re = SKF_TAKE(arena, PLANES * self->area, float);
+    self->im = SKF_TAKE(arena, PLANES * self->area, float);
     self->sum_re = SKF_TAKE(arena, self->area * self->step_count, float);
     self->sum_im = SKF_TAKE(arena, self->area * self->step_count, float);
     self->power = SKF_TAKE(arena, self->area, float);
@@ -117,23 +119,39 @@ static void add_products(const float *restrict re, const float *restrict im, int
     }
 }
 
-/* Sums F(f) F*(f + d) over frames. */
-static void sum_cross_spectra(skf_knox_thompson *self)
+static void lay_out_frame(skf_knox_thompson *self, int frame, int plane)
+{
+    const skf_cfloat *spectrum = skf_spectrum(self->spectra, frame);
+    float *re = self->re + plane * self->area, *im = self->im + plane * self->area;
+    for (const site *at = self->sites; at < self->sites + self->site_count; at++) {
+        re[at->place] = re[at->mirror] = spectrum[at->bin].re;
+        im[at->place] = spectrum[at->bin].im;
+        im[at->mirror] = -spectrum[at->bin].im;
+    }
+}
+
+static void add_planes(skf_knox_thompson *self, int planes)
 {
     const int64_t first = self->centre - (int64_t)REACH * self->side - self->limit;
     const int64_t end = self->centre + (int64_t)self->limit * self->side + self->limit + 1;
+    for (int64_t start = first; start < end; start += RUN)
+        for (int s = 0; s < self->step_count; s++)
+            for (int plane = 0; plane < planes; plane++)
+                add_products(self->re + plane * self->area + start, self->im + plane * self->area + start,
+                             self->steps[s].offset, skf_min(RUN, end - start),
+                             self->sum_re + s * self->area + start, self->sum_im + s * self->area + start);
+}
+
+/* Sums F(f) F*(f + d) over frames. The sums are larger than a core's cache, so each visit adds several. */
+static void sum_cross_spectra(skf_knox_thompson *self)
+{
     memset(self->sum_re, 0, self->area * self->step_count * sizeof(float));
     memset(self->sum_im, 0, self->area * self->step_count * sizeof(float));
-    for (int frame = 0; frame < self->spectra->frames; frame++) {
-        const skf_cfloat *spectrum = skf_spectrum(self->spectra, frame);
-        for (const site *at = self->sites; at < self->sites + self->site_count; at++) {
-            self->re[at->place] = self->re[at->mirror] = spectrum[at->bin].re;
-            self->im[at->place] = spectrum[at->bin].im;
-            self->im[at->mirror] = -spectrum[at->bin].im;
-        }
-        for (int s = 0; s < self->step_count; s++)
-            add_products(self->re + first, self->im + first, self->steps[s].offset, end - first,
-                         self->sum_re + s * self->area + first, self->sum_im + s * self->area + first);
+    for (int first = 0; first < self->spectra->frames; first += PLANES) {
+        const int planes = (int)skf_min(PLANES, self->spectra->frames - first);
+        for (int plane = 0; plane < planes; plane++)
+            lay_out_frame(self, first + plane, plane);
+        add_planes(self, planes);
     }
 }
 
