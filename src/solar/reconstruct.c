@@ -29,7 +29,7 @@ void skf_solar_options_init(skf_solar_options *options)
 
 static skf_status check_options(const skf_solar_options *options)
 {
-    if ((unsigned)options->method >= SKF_COUNT_OF(methods))
+    if ((unsigned)options->method > SKF_SOLAR_DIVERSITY)
         return skf_fail(SKF_ERROR_ARGUMENT, "there is no method %d", (int)options->method);
     if (options->frame_files < 1 || !options->frames || !options->output)
         return skf_fail(SKF_ERROR_ARGUMENT, "a reconstruction needs frames, and --output");

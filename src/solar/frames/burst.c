@@ -15,13 +15,8 @@ const char *skf_burst_path(const skf_burst *burst, int file)
                                        : options->defocused[file - options->frame_files];
 }
 
-void skf_burst_warn(const skf_burst *burst, const char *format, ...)
+void skf_burst_tell(const skf_burst *burst, skf_status line)
 {
-    skf_status line;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line.message, sizeof line.message, format, arguments);
-    va_end(arguments);
     if (skf_team_get_layout(burst->team)->rank == 0)
         skf_warn(&burst->options->observer, line.message);
 }

@@ -79,6 +79,7 @@ skf_status skf_burst_load_calibration(skf_burst *burst);
 skf_status skf_burst_survey(skf_burst *burst, skf_pool *pool);
 
 /* Warns, from rank 0. */
-__attribute__((format(printf, 2, 3))) void skf_burst_warn(const skf_burst *burst, const char *format, ...);
+#define skf_burst_warn(burst, ...) skf_burst_tell(burst, skf_status_printf(__VA_ARGS__))
+void skf_burst_tell(const skf_burst *burst, skf_status line);
 
 #endif

@@ -73,6 +73,7 @@ static bool split_value(const char *field, skf_card_text value, skf_card_text co
     field += strspn(field, " ");
     const bool quoted = *field == '\'';
     size_t length = 0;
+    memset(value, 0, sizeof(skf_card_text));
     for (field += quoted; *field; field++) {
         if (quoted ? *field == '\'' && field[1] != '\'' : *field == '/')
             break;

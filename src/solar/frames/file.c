@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-static const skf_frame_format *const formats[] = {&skf_fits_frames, &skf_ser_frames};
+static const skf_frame_format *const formats[] = {&skf_fits_frames, &skf_ser_frames, NULL};
 
 static skf_status read_magic(const char *path, char *magic)
 {
@@ -40,7 +40,7 @@ skf_status skf_frame_file_describe(const char *path, skf_frame_file *file, skf_c
 {
     char magic[SKF_MAGIC_BYTES] = {0};
     SKF_TRY(read_magic(path, magic));
-    for (int format = 0; format < SKF_COUNT_OF(formats); format++)
+    for (int format = 0; formats[format]; format++)
         if (formats[format]->claims(magic)) {
             *file = (skf_frame_file){.format = format};
             SKF_TRY(formats[format]->describe(path, file, cards));
