@@ -1,6 +1,7 @@
 #include "base/pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,6 +108,18 @@ int skf_pool_threads(const skf_pool *pool)
     return pool->threads;
 }
 
+/* The caller's thread is not ours, so it is bound only while it works here. */
+static void take_tasks_in_place(skf_pool *pool)
+{
+    cpu_set_t inherited;
+    const bool known = sched_getaffinity(0, sizeof inherited, &inherited) == 0;
+    if (known)
+        skf_team_bind_thread(pool->team, 0, pool->threads);
+    take_tasks(pool, 0);
+    if (known)
+        sched_setaffinity(0, sizeof inherited, &inherited);
+}
+
 void skf_pool_for(skf_pool *pool, int64_t count, skf_task *task, void *context)
 {
     if (pool->threads == 1 || count <= 1) {
@@ -124,7 +137,7 @@ void skf_pool_for(skf_pool *pool, int64_t count, skf_task *task, void *context)
     pthread_cond_broadcast(&pool->posted);
     pthread_mutex_unlock(&pool->lock);
 
-    take_tasks(pool, 0);
+    take_tasks_in_place(pool);
 
     pthread_mutex_lock(&pool->lock);
     while (pool->busy > 0)

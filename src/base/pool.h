@@ -9,7 +9,7 @@ typedef struct skf_pool skf_pool;
 /* `thread` is below skf_pool_threads(), for picking scratch space. */
 typedef void skf_task(void *context, int64_t index, int thread);
 
-/* `threads` of 0 means the rank's cores. The caller is thread 0, and keeps its own binding. */
+/* `threads` of 0 means the rank's cores. The caller is thread 0, and gets its binding back. */
 skf_status skf_pool_create(const skf_team *team, int threads, skf_pool **pool);
 void skf_pool_destroy(skf_pool *pool);
 int skf_pool_threads(const skf_pool *pool);
