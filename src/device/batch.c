@@ -98,12 +98,10 @@ typedef struct stretch {
 } stretch;
 
 #define REAL float
-#define PRECISION SKF_PRECISION_SINGLE
 #define NAME(function) function##_single
 #include "device/values.inc"
 
 #define REAL double
-#define PRECISION SKF_PRECISION_DOUBLE
 #define NAME(function) function##_double
 #include "device/values.inc"
 
@@ -120,7 +118,7 @@ static void prefetch_range(const void *array, int64_t first, int64_t count, int6
     if (!array)
         return;
     const char *start = (const char *)array + first * size;
-    for (int64_t byte = 0; byte < skf_min(count * size, 4 * CACHE_LINE); byte += CACHE_LINE)
+    for (int64_t byte = 0; byte < skf_min(count * size, 8 * CACHE_LINE); byte += CACHE_LINE)
         __builtin_prefetch(start + byte);
     __builtin_prefetch(start + count * size - 1);
 }

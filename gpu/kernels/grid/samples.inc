@@ -7,6 +7,7 @@
 #define TAP_BLOCK 8                    /* polynomials evaluated side by side; no fewer than PLANES */
 #define CHUNK (SKF_DOUBLE ? 32 : 64)   /* samples that a group prepares at once */
 #define PITCH (TILE + MAX_SUPPORT + 1) /* odd, so that samples fall in different banks of shared memory */
+#define SHARES (PLANES + 2)            /* likewise, but aligned for wide loads */
 #define UNSTACK_THREADS 128
 
 typedef struct sample {
@@ -127,7 +128,7 @@ FUNCTION void accumulate(real2 *sums, real along_u, LOCAL const real *along_v, i
         weights[c] = along_u * along_v[c * stride];
     UNROLL
     for (int p = 0; p < PLANES; p++) {
-        if (p % 2 == 0 && p >= planes)
+        if (p >= planes)
             break;
         const real2 share = shares[p];
         UNROLL
@@ -135,6 +136,26 @@ FUNCTION void accumulate(real2 *sums, real along_u, LOCAL const real *along_v, i
             sums[p * CELLS + c].x += weights[c] * share.x;
             sums[p * CELLS + c].y += weights[c] * share.y;
         }
+    }
+}
+
+/* Adds those of up to 32 samples that reach a thread's row. Finding them all first lets those loads overlap.
+ */
+FUNCTION void accumulate_row(real2 *sums, LOCAL const real *along_u, LOCAL const real *along_v, int stride,
+                             LOCAL const real2 *shares, int planes, int count)
+{
+    uint32_t hits = 0;
+    UNROLL
+    for (int i = 0; i < 32; i++)
+        hits |= along_u[i * PITCH] != 0 ? 1U << i : 0;
+    hits &= count < 32 ? (1U << count) - 1 : ~0U;
+    for (; hits; hits &= hits - 1) {
+        const int i = count_bits(~hits & (hits - 1));
+        if (planes <= PLANES / 2) /* a constant number of planes keeps the sums in registers */
+            accumulate(sums, along_u[i * PITCH], along_v + i * PITCH, stride, shares + i * SHARES,
+                       PLANES / 2);
+        else
+            accumulate(sums, along_u[i * PITCH], along_v + i * PITCH, stride, shares + i * SHARES, PLANES);
     }
 }
 
@@ -158,14 +179,14 @@ FUNCTION void flush(GLOBAL real2 *ring, LOCAL const int64_t *tiles, const real2 
 
 /* A group sums a job's tile and margin in registers, so that memory sees one atomic addition for each cell
  * rather than one for each sample. Its threads take turns at two tasks: each works out one axis of one
- * sample; then each adds all those samples to its own cells. A warp holds a few whole rows, and skips the
- * samples that miss them. */
+ * sample; then each adds all those samples to its own cells. A thread's cells lie in one row, and it skips
+ * the samples that miss it. */
 KERNEL(stack_samples, THREADS, skf_gpu_batch_scalars)
 (const skf_gpu_batch_scalars g, GLOBAL skf_gpu_job *batch, GLOBAL const double *frequencies,
  GLOBAL const real *polynomials, GLOBAL const skf_gpu_map_word *map, GLOBAL real2 *ring)
 {
-    SHARED real along[2][CHUNK][PITCH];
-    SHARED real2 shares[CHUNK][PLANES + 2];
+    SHARED real along[2][CHUNK * PITCH];
+    SHARED real2 shares[CHUNK * SHARES];
     SHARED int64_t tiles[PLANES * 4];
 
     const int thread = thread_index(), slice = group_index() / g.cell_slices;
@@ -190,18 +211,18 @@ KERNEL(stack_samples, THREADS, skf_gpu_batch_scalars)
             const sample s =
                 find_sample(runs_of(g, batch) + job.first_run, job.run_count, frequencies, index);
             if (axis == 2)
-                spread_value(shares[mine], g, polynomials + g.terms_uv * MAX_SUPPORT + first_tap, s,
+                spread_value(shares + mine * SHARES, g, polynomials + g.terms_uv * MAX_SUPPORT + first_tap, s,
                              job.plane, values_of(g, batch)[index]);
             else
                 spread_taps(
-                    along[axis][mine], g, polynomials,
+                    along[axis] + mine * PITCH, g, polynomials,
                     axis == 0 ? place_in_tile(s.u * g.scale[0], g.grid.cells[0], g.support_uv, job.tile[0])
                               : place_in_tile(s.v * g.scale[1], g.grid.cells[1], g.support_uv, job.tile[1]));
         }
         group_barrier();
-        for (int i = 0; i < count && u < TILE + g.support_uv - 1; i++)
-            if (along[0][i][u] != 0)
-                accumulate(sums, along[0][i][u], along[1][i] + v, g.threads_per_row, shares[i], planes);
+        for (int i = 0; i < count && u < TILE + g.support_uv - 1; i += 32)
+            accumulate_row(sums, along[0] + i * PITCH + u, along[1] + i * PITCH + v, g.threads_per_row,
+                           shares + i * SHARES, planes, count - i);
         group_barrier();
     }
     flush(ring, tiles, sums, u, v, g.threads_per_row);
