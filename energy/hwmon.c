@@ -110,19 +110,31 @@ static skf_status open_smpro(struct chip *chip)
     return skf_ok();
 }
 
-/* On an APU, known by its northbridge voltage, the sensor takes in the CPU. A GPU that sleeps, or the second
- * die of a card, has the file but no value. */
+static bool file_says(const struct chip *chip, const char *file, const char *expected)
+{
+    char text[16];
+    return skf_sysfs_text(chip->folder, file, text, sizeof text).code == SKF_OK &&
+           strcmp(text, expected) == 0;
+}
+
+/* Most APUs show a northbridge voltage. The MI300A does not, and is known by its PCI device number, or that
+ * of its virtual function. */
+static bool is_apu(const struct chip *chip)
+{
+    return file_says(chip, "in1_label", "vddnb") || file_says(chip, "device/device", "0x74a0") ||
+           file_says(chip, "device/device", "0x74b4");
+}
+
+/* On an APU the sensor takes in the CPU. A GPU that sleeps, or the second die of a card, has the file but no
+ * value. */
 static skf_status open_amdgpu(struct chip *chip)
 {
     static const char *const files[] = {"power1_average", "power1_input"};
-    char label[16];
-    const bool apu = skf_sysfs_text(chip->folder, "in1_label", label, sizeof label).code == SKF_OK &&
-                     strcmp(label, "vddnb") == 0;
     for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
         uint64_t microwatts;
         if (skf_sysfs_number(chip->folder, files[i], &microwatts).code == SKF_OK)
             return add(chip, files[i], "amdgpu", chip->number,
-                       power_sensor(apu ? SKF_DOMAIN_MODULE : SKF_DOMAIN_GPU));
+                       power_sensor(is_apu(chip) ? SKF_DOMAIN_MODULE : SKF_DOMAIN_GPU));
     }
     return skf_ok();
 }

@@ -93,8 +93,9 @@ skf_status skf_sensor_advance(skf_sensor *sensor, uint64_t raw, double now)
     return skf_ok();
 }
 
-/* The tier that saw most energy covers most of the node. Rank alone would not do: psys, for one, reads less
- * than the package on some boards and leaves out the GPUs on others. */
+/* A live meter of the whole node wins: parts that add up to more must overlap. Else the tier that saw most
+ * energy covers most of the node. Rank alone would not do there: psys, for one, reads less than the package
+ * on some boards and leaves out the GPUs on others. */
 bool skf_sensors_choose(const skf_sensor *sensors, int count, bool *counted)
 {
     double joules[TIER_INNER + 1] = {0};
@@ -103,7 +104,7 @@ bool skf_sensors_choose(const skf_sensor *sensors, int count, bool *counted)
 
     enum tier best = TIER_NODE;
     for (enum tier tier = TIER_NODE; tier < TIER_INNER; tier++)
-        if (joules[tier] > joules[best])
+        if (joules[TIER_NODE] == 0 && joules[tier] > joules[best])
             best = tier;
     for (int i = 0; i < count; i++)
         counted[i] = kinds[sensors[i].kind].tier == best;

@@ -104,6 +104,14 @@ def apu(root):
     return Machine({"amdgpu-0": 24}, {"package-0": 20})
 
 
+def mi300a(root):
+    """An APU with no northbridge voltage."""
+    zone(root, [0], "package-0", 480)
+    chip(root, 0, "amdgpu", power1_input=500000000)
+    write(root / "class/hwmon/hwmon0/device", device="0x74a0")
+    return Machine({"amdgpu-0": 500}, {"package-0": 480})
+
+
 def nvidia(_root):
     return Machine({"gpu-0": 300, "gpu-1": 120}, environment={"STANDIN_NVML": "gpus"})
 
@@ -168,6 +176,14 @@ def cray_with_other_meters(root):
     zone(root, [0], "package-0", 480)
     gpus = nvidia(root)
     return Machine({"node": 2600}, {"package-0": 480, "memory": 400} | gpus.domains, gpus.environment)
+
+
+def cray_with_overlapping_parts(root):
+    """An APU that is not known as one: its parts add up to more than the node."""
+    zone(root, [0], "package-0", 500)
+    chip(root, 0, "amdgpu", power1_input=500000000)
+    write(root / "cray/pm_counters", energy=count(650, 1, text=" J"))
+    return Machine({"node": 650}, {"package-0": 500, "amdgpu-0": 500})
 
 
 def perf_event(root):

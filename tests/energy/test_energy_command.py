@@ -140,6 +140,25 @@ def test_warnings(build, launch, wrap, root, tmp_path):
     assert any("leave out the CPUs" in line for line in wrap(machines.nvidia(root), "sleep 0.05")[2])
 
 
+@pytest.mark.parametrize(
+    ("layout", "gpus", "missing"),
+    [(machines.nvidia, 4, 2), (machines.nvidia, 2, 0), (machines.cray_with_other_meters, 4, 0)],
+)
+def test_gpus_that_the_total_lacks_are_told(wrap, root, layout, gpus, missing):
+    for entry in ["module", *(f"0000:0{bus}:00.0" for bus in range(gpus))]:
+        machines.write(root / "bus/pci/drivers/nvidia" / entry)
+    result, report, _ = wrap(layout(root), "sleep 0.05")
+    assert report["energy"]["nodes"][0]["gpus_left_out"] == missing
+    assert re.findall(r"leave out (\d) of the NVIDIA", result.stderr) == ([str(missing)] if missing else [])
+
+
+def test_a_launcher_that_gives_no_task_count_is_told(build, launch, root):
+    """No folder can be made in /proc, so this node hears of no other."""
+    words = [*inside(build, root, machines.intel(root)), build / "skyfold", "energy", "--", "sleep", "0.02"]
+    result = launch(*words, cwd="/proc", env={"PALS_RANKID": "0", "PALS_LOCAL_SIZE": "1"})
+    assert "heard from 1 task on 1 node" in result.stderr
+
+
 def test_holding_part_of_a_node_is_told(wrap, root):
     machine = machines.intel(root)
     cpus = Path("/sys/devices/system/cpu")
@@ -215,6 +234,49 @@ def test_under_srun_a_failed_task_does_not_wait_for_the_others(build, root, tmp_
             assert follower.poll() is None
             follower.terminate()
     assert "1 more ran on" in json.loads((tmp_path / "r.json").read_text())["energy_problem"]
+
+
+def srun_task(rank, tasks, tasks_per_node, **more):
+    """The variables of the first task of a node."""
+    values = {"JOB_ID": os.getpid(), "STEP_ID": 0, "PROCID": rank, "NODEID": rank, "STEP_NUM_TASKS": tasks}
+    values |= {"STEP_TASKS_PER_NODE": tasks_per_node, **more}
+    return {f"SLURM_{name}": str(value) for name, value in values.items()}
+
+
+@pytest.mark.parametrize(("report", "restarts"), [("b.json", 0), ("a.json", 1)])
+def test_another_report_or_a_requeued_job_merges_apart(build, root, tmp_path, report, restarts):
+    """One node of the first command is still running while all nodes run the second."""
+    words = [*inside(build, root, machines.intel(root)), build / "skyfold", "energy", "--report"]
+    with subprocess.Popen(
+        [*words, "a.json", "--", "sh", "-c", "echo; exec cat"],
+        env=os.environ | srun_task(2, 3, "1(x3)", RESTART_COUNT=0),
+        cwd=tmp_path,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as first:
+        first.stdout.readline()
+        nodes = [
+            subprocess.Popen(
+                [*words, report, "--", "sleep", "0.05"],
+                env=os.environ | srun_task(rank, 3, "1(x3)", RESTART_COUNT=restarts),
+                cwd=tmp_path,
+            )
+            for rank in range(3)
+        ]
+        assert [node.wait(timeout=60) for node in nodes] == [0, 0, 0]
+        first.kill()
+    assert json.loads((tmp_path / report).read_text())["ranks"] == 3
+    assert len(list(tmp_path.glob(".skyfold-energy-*/2-1.running"))) == 1
+
+
+def test_a_shell_from_srun_is_one_task(build, root, tmp_path):
+    words = [*inside(build, root, machines.intel(root)), build / "skyfold", "energy", "--report", "r.json"]
+    variables = os.environ | srun_task(0, 4, "4", PTY_PORT=1)
+    keyboard, terminal = os.openpty()
+    with open(keyboard), open(terminal) as stdin:
+        subprocess.run([*words, "--", "sleep", "0.02"], env=variables, cwd=tmp_path, stdin=stdin, check=True)
+    report = json.loads((tmp_path / "r.json").read_text())
+    assert (report["ranks"], report.get("energy_problem")) == (1, None)
 
 
 def listens(pid):

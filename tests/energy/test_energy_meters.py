@@ -11,9 +11,9 @@ from machines import inside
 
 LAYOUTS = [
     *(machines.two_sockets, machines.intel, machines.laptop, machines.perf_event),
-    *(machines.amd_energy, machines.amd_twice, machines.apu),
+    *(machines.amd_energy, machines.amd_twice, machines.apu, machines.mi300a),
     *(machines.grace, machines.grace_hopper, machines.ampere, machines.ampere_smpro),
-    *(machines.cray, machines.cray_with_other_meters),
+    *(machines.cray, machines.cray_with_other_meters, machines.cray_with_overlapping_parts),
     *(machines.likwid_intel, machines.likwid_amd, machines.nvidia),
 ]
 
@@ -54,6 +54,12 @@ def test_a_region_shorter_than_an_update_is_marked(measure):
     _, regions = measure(machines.cray, "+long 0.5 -long +short -short 0.1")
     assert regions["long"]["resolved"]
     assert not regions["short"]["resolved"]
+
+
+def test_rapl_is_read_at_the_edges_of_a_region(measure):
+    """The thread's readings, 25 ms apart, cannot resolve 5 ms. A busy machine may cost some of the tries."""
+    _, regions = measure(machines.laptop, " ".join(f"0.1 +{name} 0.005 -{name}" for name in "abcde"))
+    assert any(regions[name]["resolved"] for name in "abcde")
 
 
 def test_a_program_runs_on_with_no_meter(build, launch, tmp_path):

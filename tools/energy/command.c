@@ -68,6 +68,11 @@ static skf_status publish(const session *run, const job *tasks, json_t *nodes)
         figures = json_null();
     }
     figures_warn(figures, &why);
+    if (why.code == SKF_OK && tasks->tasks == 0)
+        fprintf(stderr,
+                "skyfold: warning: the launcher gives no task count, so nodes may be missing; heard from "
+                "%d task%s on %zu node%s\n",
+                ranks, ranks > 1 ? "s" : "", json_array_size(nodes), json_array_size(nodes) > 1 ? "s" : "");
 
     json_t *report =
         json_pack("{si ss si sI so}", "schema", 1, "version", SKF_VERSION, "ranks", ranks, "nodes",
@@ -146,7 +151,7 @@ static skf_status wrap(session *run, const settings *chosen, const job *tasks)
 static skf_status run_energy(session *run, void *context)
 {
     const settings *chosen = context;
-    const job tasks = job_from_environment();
+    const job tasks = job_from_environment(run->shared.report);
     if (chosen->list == (run->operands.count > 0))
         return skf_fail(SKF_ERROR_ARGUMENT,
                         "energy needs either --list or -- COMMAND; see skyfold energy --help");

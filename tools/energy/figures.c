@@ -1,6 +1,9 @@
 #include "figures.h"
 
+#include <glob.h>
+#include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -35,6 +38,26 @@ static json_t *figures_of_region(const skf_energy *energy, int index)
     return figures;
 }
 
+/* NVML hides or refuses the GPUs that a process may not open, but the kernel lists all that the driver has.
+ */
+static int gpus_left_out(const skf_energy *energy)
+{
+    const char *root = getenv("SKYFOLD_SYSFS");
+    char pattern[PATH_MAX];
+    glob_t devices = {0};
+    snprintf(pattern, sizeof pattern, "%s/bus/pci/drivers/nvidia/*:*", root && *root ? root : "/sys");
+    int missing = glob(pattern, GLOB_NOSORT, NULL, &devices) == 0 ? (int)devices.gl_pathc : 0;
+    globfree(&devices);
+
+    const skf_energy_domain *domain;
+    for (int i = 0; (domain = skf_energy_get_domain(energy, i)); i++) {
+        if (domain->counted && (strcmp(domain->kind, "node") == 0 || strcmp(domain->kind, "module") == 0))
+            return 0;
+        missing -= strcmp(domain->meter, "nvml") == 0;
+    }
+    return missing > 0 ? missing : 0;
+}
+
 json_t *figures_of_node(skf_energy *energy, skf_status status, int ranks, const cpu_set_t *cpus)
 {
     struct utsname host;
@@ -51,7 +74,8 @@ json_t *figures_of_node(skf_energy *energy, skf_status status, int ranks, const 
     json_t *stages = json_object();
     for (int i = 1; skf_energy_get_region(energy, i); i++)
         json_object_set_new(stages, skf_energy_get_region(energy, i)->name, figures_of_region(energy, i));
-    json_object_update_new(node, json_pack("{si si}", "cores", cores.all, "cores_held", cores.held));
+    json_object_update_new(node, json_pack("{si si si}", "cores", cores.all, "cores_held", cores.held,
+                                           "gpus_left_out", gpus_left_out(energy)));
     json_object_update_new(node, figures_of_region(energy, 0));
     json_object_set_new(node, "stages", stages);
     return node;
@@ -86,7 +110,7 @@ static void accumulate(json_t *sum, json_t *part)
 
 json_t *figures_of_job(json_t *nodes, skf_status *why)
 {
-    static const char *const own_keys[] = {"name", "ranks", "cores", "cores_held"};
+    static const char *const own_keys[] = {"name", "ranks", "cores", "cores_held", "gpus_left_out"};
     json_t *job = json_object(), *node;
     size_t i;
     *why = skf_ok();
@@ -140,6 +164,11 @@ static bool lacks_processors(json_t *node)
     return true;
 }
 
+static bool lacks_gpus(json_t *node)
+{
+    return number_at(node, "gpus_left_out") > 0;
+}
+
 static json_t *first_node_that(json_t *job, bool (*test)(json_t *node))
 {
     json_t *node;
@@ -166,6 +195,11 @@ void figures_warn(json_t *job, const skf_status *why)
         fprintf(stderr,
                 "skyfold: warning: the joules leave out the CPUs of node %s; see skyfold energy --list\n",
                 text_at(node, "name"));
+    if ((node = first_node_that(job, lacks_gpus)))
+        fprintf(stderr,
+                "skyfold: warning: the joules leave out %.0f of the NVIDIA GPUs of node %s, which have no "
+                "sensor or are closed to the measuring task, as by --gpus-per-task\n",
+                number_at(node, "gpus_left_out"), text_at(node, "name"));
 }
 
 static void print_row(FILE *stream, const char *label, const char *name, const json_t *figures,

@@ -70,14 +70,22 @@ static uint64_t hash_hydra_address(uint64_t hash)
     return hash;
 }
 
-job job_from_environment(void)
+/* A shell from `srun --pty` has the variables of a whole step, but no other task runs what is typed in it. */
+static bool in_interactive_shell(void)
 {
-    static const char *const names[] = {"PMIX_NAMESPACE", "PMI_KVSNAME", "PALS_APID",
-                                        "ALPS_APP_ID",    "FLUX_JOB_ID", "SLURM_JOB_ID"};
+    return getenv("SLURM_PTY_PORT") && isatty(STDIN_FILENO);
+}
+
+job job_from_environment(const char *report)
+{
+    static const char *const names[] = {"PMIX_NAMESPACE", "PMI_KVSNAME",  "PALS_APID",          "ALPS_APP_ID",
+                                        "FLUX_JOB_ID",    "SLURM_JOB_ID", "SLURM_RESTART_COUNT"};
     job found = {.rank = launcher_rank(), .tasks = launcher_tasks()};
+    if (in_interactive_shell())
+        found = (job){.tasks = 1};
     found.node_tasks = found.tasks == 1 ? 1 : node_tasks();
 
-    uint64_t hash = UINT64_C(0xcbf29ce484222325) ^ getuid();
+    uint64_t hash = hash_text(UINT64_C(0xcbf29ce484222325) ^ getuid(), report);
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         hash = hash_text(hash, getenv(names[i]));
     /* An mpirun starts its daemons on other nodes through srun, so only their tasks have a step. */

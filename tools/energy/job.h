@@ -8,10 +8,11 @@
 typedef struct job {
     int rank;
     int tasks, node_tasks; /* 0 if the launcher does not say */
-    char key[17];          /* equal in all tasks of a job, and different between jobs */
+    char key[17];          /* equal in all tasks of a job, and different between jobs and reports */
 } job;
 
-job job_from_environment(void);
+/* `report`, which may be NULL, tells apart the commands that the same tasks run. */
+job job_from_environment(const char *report);
 
 /* Whether a program is one that starts tasks on other nodes. */
 bool is_launcher(const char *program);

@@ -12,7 +12,8 @@
 
 #include "../report.h"
 
-/* How long a node that has ended waits for the others to show that they have begun. */
+/* How long a node that has ended waits for the others to show that they have begun. Where the
+ * number of tasks is not known, it waits all this time. */
 static const double announcement_seconds = 10;
 
 typedef struct census {
