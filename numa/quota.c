@@ -33,31 +33,53 @@ static double parse_limit(const char *text)
     return period > 0 ? limit / period : limit;
 }
 
-/* The tightest limit in the file `name` of our cgroup and those above it. */
-static double cgroup_limit(const char *name)
+static double read_number(const char *group, const char *name, const char *key, double otherwise)
 {
-    char group[PATH_MAX], path[PATH_MAX + 64], text[PATH_MAX];
+    char path[PATH_MAX + 64], text[PATH_MAX];
+    snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", group, name);
+    return read_after(path, key, text) ? parse_limit(text) : otherwise;
+}
+
+static double cpus_of(const char *group)
+{
+    return read_number(group, "cpu.max", "", INFINITY);
+}
+
+/* Cached files do not count as used, since the kernel drops them to make room. */
+static double memory_left_in(const char *group)
+{
+    const double limit = read_number(group, "memory.max", "", INFINITY);
+    if (isinf(limit))
+        return limit;
+    const double used =
+        read_number(group, "memory.stat", "anon ", 0) + read_number(group, "memory.stat", "shmem ", 0);
+    return used < limit ? limit - used : 0;
+}
+
+/* The least allowance of our cgroup (version 2) and those above it. */
+static double cgroup_limit(double (*allowance)(const char *group))
+{
+    char group[PATH_MAX];
     double least = INFINITY;
     if (!read_after("/proc/self/cgroup", "0::", group))
         return least;
     for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
         *end = '\0';
-        snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", group, name);
-        if (read_after(path, "", text) && parse_limit(text) < least)
-            least = parse_limit(text);
+        const double allowed = allowance(group);
+        least = allowed < least ? allowed : least;
     }
     return least;
 }
 
 double skf_quota_cpus(void)
 {
-    return cgroup_limit("cpu.max");
+    return cgroup_limit(cpus_of);
 }
 
 double skf_quota_memory(void)
 {
     char text[PATH_MAX];
-    const double limit = cgroup_limit("memory.max");
+    const double limit = cgroup_limit(memory_left_in);
     const double available =
         read_after("/proc/meminfo", "MemAvailable:", text) ? 1024 * parse_limit(text) : limit;
     return available < limit ? available : limit;

@@ -11,6 +11,13 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+/* An Open MPI built without Fortran does not define these. */
+#if defined(MPI_REAL4) && defined(MPI_REAL8)
+#define SIZED_REALS MPI_REAL4, MPI_REAL8
+#else
+#define SIZED_REALS MPI_DATATYPE_NULL
+#endif
+
 enum {
     LEAST_BYTES = 32 << 10,       /* below this, MPI's eager messages are as quick */
     LEAST_BYTES_A_RANK = 2 << 10, /* a piece passes every rank of a node in turn */
@@ -50,9 +57,7 @@ static bool translate_type(MPI_Datatype datatype, skf_type *type)
         skf_type narrow, wide;
         MPI_Datatype members[8];
     } families[] = {
-        {SKF_FLOAT,
-         SKF_DOUBLE,
-         {MPI_FLOAT, MPI_DOUBLE, MPI_REAL, MPI_DOUBLE_PRECISION, MPI_REAL4, MPI_REAL8}},
+        {SKF_FLOAT, SKF_DOUBLE, {MPI_FLOAT, MPI_DOUBLE, MPI_REAL, MPI_DOUBLE_PRECISION, SIZED_REALS}},
         {SKF_INT32, SKF_INT64, {MPI_INT, MPI_LONG, MPI_LONG_LONG, MPI_INT32_T, MPI_INT64_T, MPI_INTEGER}},
         {SKF_UINT32,
          SKF_UINT64,
