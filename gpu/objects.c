@@ -5,8 +5,6 @@
 
 #include "gpu/driver.h"
 
-#define MEBIBYTE 1048576.0
-
 const skf_gpu_info *skf_gpu_get_info(const skf_gpu *gpu)
 {
     return &gpu->info;
@@ -84,12 +82,12 @@ static skf_status allocate(skf_gpu *gpu, skf_gpu_object *object, const char *pur
     const int64_t room = skf_gpu_room(gpu), largest = gpu->info.largest_array;
     const int64_t limit = room < largest ? room : largest;
     if (!pinned && object->bytes > limit)
-        return skf_fail(SKF_ERROR_MEMORY, "out of device memory for %s: %.1f MiB needed, %.1f MiB to be had",
-                        purpose, object->bytes / MEBIBYTE, limit / MEBIBYTE);
+        return skf_fail(SKF_ERROR_MEMORY, "out of device memory for %s: %lld bytes needed, %lld to be had",
+                        purpose, (long long)object->bytes, (long long)limit);
     const skf_status status = (pinned ? gpu->driver->alloc_pinned : gpu->driver->alloc)(gpu->self, object);
     if (status.code == SKF_ERROR_MEMORY)
-        return skf_fail(SKF_ERROR_MEMORY, "out of %s memory for %s: %.1f MiB needed",
-                        pinned ? "pinned" : "device", purpose, object->bytes / MEBIBYTE);
+        return skf_fail(SKF_ERROR_MEMORY, "out of %s memory for %s: %lld bytes needed",
+                        pinned ? "pinned" : "device", purpose, (long long)object->bytes);
     return status;
 }
 

@@ -34,7 +34,8 @@ typedef struct skf_inter_node_method {
 
 /* Collective. Makes `method`, which must outlive the team, its way between nodes, under the name
  * SKF_INTER_NODE_NCCL. If open() fails on any rank, all get that failure and the team stays as it was.
- * open() finds `context` in its `state`.
+ * open() finds `context` in its `state`. This is exported for libskyfold alone, which is a separate shared
+ * library; programs call skf_team_connect_nccl().
  * A team made with SKF_INTER_NODE_NCCL on several nodes refuses to reduce until this has succeeded. */
 SKF_API skf_status skf_team_use_nccl(skf_team *team, const skf_inter_node_method *method, void *context);
 

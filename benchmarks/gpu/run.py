@@ -20,7 +20,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-PROGRAMS = ["skyfold", "tests/mpi/plan", "tests/gpu/gpu-device"]
+PROGRAMS = ["skyfold", "tests/mpi/plan", "tests/mpi/scatter", "tests/gpu/gpu-device"]
 PROGRAMS += ["benchmarks/gpu/gpu-plans", "benchmarks/gpu/gpu-ceilings"]
 WORKLOADS = [("dense", "single"), ("wide", "single"), ("large", "single"), ("dense", "double")]
 SANITIZERS = ["memcheck", "racecheck", "initcheck", "synccheck"]
@@ -31,7 +31,8 @@ Word = str | int | Path
 
 class Bench:
     def __init__(self, build: Path, output: Path) -> None:
-        self.skyfold, self.plan, self.device, self.plans, self.ceilings = (build / name for name in PROGRAMS)
+        programs = (build / name for name in PROGRAMS)
+        self.skyfold, self.plan, self.scatter, self.device, self.plans, self.ceilings = programs
         self.log = output / "gpu-log.txt"
         self.log.write_text("")
         self.failures = 0
@@ -61,18 +62,55 @@ def heading(title: str, *columns: str) -> Iterator[str]:
     yield row(*["---"] * len(columns))
 
 
-def tests(bench: Bench, backends: list[str]) -> Iterator[str]:
+def solar(bench: Bench, backend: str, folder: Path, *checker: Word) -> str:
+    """Stacks a small burst on the device and on the CPU. Rounding may pick another frame for a few tiles."""
+    burst, images = folder / "burst.fits", {where: folder / f"{where}.fits" for where in ("cpu", backend)}
+    if not burst.exists():
+        bench.run(bench.skyfold, "simulate", "solar", burst, "--size", 200, "--frames", 20)
+    for where, image in images.items():
+        words: list[Word] = [
+            bench.skyfold,
+            "solar",
+            burst,
+            "--method",
+            "stack",
+            "--backend",
+            where,
+            "--output",
+            image,
+        ]
+        if bench.run(*checker * (where == backend), *words) is None:
+            return "FAILED"
+    errors = sorted(abs(a - b) for a, b in zip(*map(read_pixels, images.values()), strict=True))
+    alike = errors[len(errors) * 99 // 100] < 1e-4 and math.isfinite(sum(errors))
+    bench.failures += not alike
+    return "passed" if alike else "FAILED"
+
+
+def tests(bench: Bench, backends: list[str], folder: Path) -> Iterator[str]:
     yield from heading("Tests", "Back end", "Test", "Result")
     for backend in backends:
         yield row(backend, "device layer", bench.verdict(bench.device, backend))
+        yield row(
+            backend, "tile scatter on 2 ranks", bench.verdict(MPIRUN, "-n", 2, bench.scatter, 4, backend)
+        )
+        yield row(backend, "solar stack", solar(bench, backend, folder))
         for ranks, problems, tight in (1, 20, []), (3, 5, []), (2, 5, ["tight"]):
             verdict = bench.verdict(MPIRUN, "-n", ranks, bench.plan, problems, 100 * ranks, backend, *tight)
             memory = ", least memory" * len(tight)
             yield row(backend, f"{problems} problems on {ranks} rank(s){memory}", verdict)
 
 
-def sanitizer(bench: Bench) -> Iterator[str]:
-    yield from heading("Under compute-sanitizer", "Tool", "Device layer", "Random problems", "Crowded tiles")
+def sanitizer(bench: Bench, folder: Path) -> Iterator[str]:
+    yield from heading(
+        "Under compute-sanitizer",
+        "Tool",
+        "Device layer",
+        "Random problems",
+        "Crowded tiles",
+        "Scatter",
+        "Solar",
+    )
     for tool in SANITIZERS:
         # NCCL makes CUDA calls that it expects to fail. Ours are all checked.
         checked = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
@@ -81,6 +119,8 @@ def sanitizer(bench: Bench) -> Iterator[str]:
             bench.verdict(*checked, bench.device, "cuda"),
             bench.verdict(MPIRUN, "-n", 1, *checked, bench.plan, 5, 100, "cuda"),
             bench.verdict(*checked, bench.plans, "cuda", "small", "single", 0),
+            bench.verdict(MPIRUN, "-n", 1, *checked, bench.scatter, 4, "cuda"),
+            solar(bench, "cuda", folder, *checked),
         )
 
 
@@ -208,8 +248,8 @@ def report(bench: Bench, parts: list[str], gpus: int, scratch: Path) -> Iterator
     yield f"{peak['single'] / 1e12:.1f} TFLOP/s in single and {peak['double'] / 1e12:.1f} in double."
     sanitizes = "cuda" in backends and shutil.which("compute-sanitizer")
     sections = {
-        "tests": tests(bench, backends),
-        "sanitizer": sanitizer(bench) if sanitizes else iter(["\ncompute-sanitizer was not run."]),
+        "tests": tests(bench, backends, scratch),
+        "sanitizer": sanitizer(bench, scratch) if sanitizes else iter(["\ncompute-sanitizer was not run."]),
         "plans": plans(bench, backends, peak),
         "command": command(bench, backends[0], gpus, scratch),
         "reduce": reduce(bench, backends[0], gpus),

@@ -111,7 +111,8 @@ static void running_out_of_memory_can_be_forgiven(void **state)
     assert_null(skf_gpu_alloc(gpu, 10 << 20, "a batch"));
     assert_null(skf_gpu_alloc(gpu, 1, "a byte"));
     assert_int_equal(skf_gpu_status(gpu).code, SKF_ERROR_MEMORY);
-    assert_non_null(strstr(skf_gpu_status(gpu).message, "for a batch: 10.0 MiB needed, 6.0 MiB to be had"));
+    assert_non_null(
+        strstr(skf_gpu_status(gpu).message, "for a batch: 10485760 bytes needed, 6291456 to be had"));
     skf_gpu_forgive_memory(gpu);
     assert_non_null(skf_gpu_alloc(gpu, 6 << 20, "a batch"));
 }
