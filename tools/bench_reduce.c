@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <skyfold/output.h>
 #include <skyfold/units.h>
 
 #include "energy/conditions.h"
@@ -191,7 +190,7 @@ static skf_status bench_reduce(session *run, void *given)
     reduce_bench bench = {.run = run, .settings = settings, .metered = has_meters(run)};
     int64_t largest = 0;
     const bool writes = settings->json && run->layout->rank == 0;
-    SKF_TRY(skf_team_agree(run->team, writes ? skf_output_check(settings->json, 0) : skf_ok()));
+    SKF_TRY(skf_team_agree(run->team, writes ? check_json_output(settings->json) : skf_ok()));
     SKF_TRY(choose_sizes(run, &settings->sizes, &largest));
     if (bench.metered)
         meter_idle(&bench);

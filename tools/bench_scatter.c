@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <skyfold/output.h>
 #include <skyfold/units.h>
 
 #include "report.h"
@@ -191,7 +190,7 @@ static skf_status run_bench(session *run, void *memory)
         return skf_fail(SKF_ERROR_ARGUMENT, "--rounds is %d, and may be at most %d", chosen->rounds,
                         MOST_ROUNDS);
     const bool writes = chosen->json && run->layout->rank == 0;
-    SKF_TRY(skf_team_agree(run->team, writes ? skf_output_check(chosen->json, 0) : skf_ok()));
+    SKF_TRY(skf_team_agree(run->team, writes ? check_json_output(chosen->json) : skf_ok()));
 
     json_t *results = json_array();
     skf_status status = skf_ok();

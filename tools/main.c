@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include <skyfold/gpu.h>
-#include <skyfold/output.h>
 
 #include "command.h"
 #include "help.h"
 #include "launcher.h"
+#include "report.h"
 
 enum {
     EXIT_USAGE = 2
@@ -125,7 +125,7 @@ static skf_status run_in_team(const command *chosen, void *settings, MPI_Comm wo
     run->layout = skf_team_get_layout(run->team);
 
     const char *report = rank == 0 ? run->shared.report : NULL;
-    skf_status status = skf_team_agree(run->team, report ? skf_output_check(report, 0) : skf_ok());
+    skf_status status = skf_team_agree(run->team, report ? check_json_output(report) : skf_ok());
     if (status.code == SKF_OK && options.inter_node == SKF_INTER_NODE_NCCL)
         status = skf_team_connect_nccl(run->team);
     if (status.code == SKF_OK) {

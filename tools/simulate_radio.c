@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <skyfold/output.h>
 #include <skyfold/units.h>
 #include <skyfold/vis.h>
 
@@ -93,7 +92,7 @@ static skf_status simulate(session *run, const settings *chosen, skf_source *sou
     int64_t samples;
     SKF_TRY(resolve(chosen, &job));
     job.observer = run->observer;
-    SKF_TRY(skf_output_check(truth, 0));
+    SKF_TRY(check_json_output(truth));
     SKF_TRY(skf_simulate_radio(&job, output, sources, &samples));
     SKF_TRY(write_truth(truth, &job, sources));
     say(run, "Wrote %" PRId64 " samples to %s, and the %d sources in them to %s", samples, output,
