@@ -94,9 +94,12 @@ skf_status skf_reconstruction_write(skf_reconstruction *self)
                                .count = OWN_CARDS,
                                .history = self->options.history,
                                .inherited = self->burst.header.text};
-    const skf_raster raster = {
-        .pixels = finish_image(self), .axes = 2, .shape = {summary->width, summary->height}};
+    float *image = finish_image(self);
+    const skf_raster raster = {.pixels = image, .axes = 2, .shape = {summary->width, summary->height}};
     SKF_TRY(skf_fits_write(self->options.output, &raster, &header));
-    return self->options.preview ? skf_preview_write(self->options.preview, &raster, SKF_PREVIEW_GREY)
-                                 : skf_ok();
+    if (!self->options.preview)
+        return skf_ok();
+    if (self->burst.files[0].facts.row_order == SKF_ROWS_TOP_DOWN)
+        skf_flip_rows(image, summary->height, summary->width);
+    return skf_preview_write(self->options.preview, &raster, SKF_PREVIEW_GREY);
 }

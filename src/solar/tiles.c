@@ -80,7 +80,7 @@ static skf_status create_scatter(skf_reconstruction *self)
     options.mode = given->scatter;
     options.backend = given->backend;
     options.threads = given->threads;
-    options.memory = given->memory;
+    options.memory = given->memory > 0 ? given->memory - self->burst.unpacked : given->memory;
     options.any_rank_reads = true;
     options.observer = given->observer;
     const skf_device_job *device_job =

@@ -9,6 +9,7 @@ import pytest
 from astropy.io import fits
 from astropy.wcs import WCS
 from bursts import NYQUIST, jittered, reconstructor, scene, ser_bytes
+from matplotlib.image import imread
 from scipy import ndimage
 
 TRUTH = scene((72, 90))
@@ -161,6 +162,57 @@ def test_dark_and_flat_come_out(solar):
         result = solar(FRAMES * response + dark, "--dark", "dark.fits", "--flat", flat)
         assert_sound(result.image, tolerance=3)
         assert ("fainter than the dark" in result.stderr) == (flat == "gain.fits")
+
+
+def test_files_are_turned_to_the_row_order_of_the_first(solar, tmp_path):
+    rng = np.random.default_rng(2)
+    dark, flat = rng.uniform(100, 300, TRUTH.shape), rng.uniform(4000, 6000, TRUTH.shape)
+    raw = (FRAMES * flat / 5000 + dark).astype("<u2")
+    (tmp_path / "a.ser").write_bytes(ser_bytes(raw[:3]))
+
+    def run(step, cards):
+        for name, pixels in [("b.fits", raw[3:]), ("dark.fits", dark), ("flat.fits", flat + dark)]:
+            fits.writeto(name, pixels[..., ::step, :], fits.Header(cards), overwrite=True)
+        result = solar(["a.ser", "b.fits"], "--dark", "dark.fits", "--flat", "flat.fits")
+        assert result.stderr.count("ROWORDER") == (0 if cards else 1)
+        return result.image
+
+    expected = run(1, {"ROWORDER": "TOP-DOWN"})
+    assert_sound(expected)
+    assert np.array_equal(run(-1, {"ROWORDER": "BOTTOM-UP"}), expected)
+    assert np.array_equal(run(1, {}), expected)
+
+
+def test_the_preview_is_upright(solar, tmp_path):
+    (tmp_path / "a.ser").write_bytes(ser_bytes(FRAMES.astype("<u2")))
+    for frames in ["a.ser", FRAMES[:, ::-1]]:
+        solar(frames, "--preview")
+        assert np.corrcoef(imread("out.png")[..., 0].ravel(), TRUTH.ravel())[0, 1] > 0.9
+
+
+def test_a_gzipped_cube_must_fit_in_memory_once_for_each_thread(solar):
+    fits.writeto("a.fits.gz", FRAMES)
+    assert_sound(solar("a.fits.gz", "--memory", "1M", "--threads", 3).image)
+    message = solar("a.fits.gz", "--memory", "1M", "--threads", 4, status=1).stderr
+    assert all(part in message for part in ["a.fits.gz", "0.6 MiB", "limit is 0.5 MiB", "gunzip", "fpack"])
+
+
+def test_a_report_replaces_only_json(skyfold, tmp_path):
+    fits.writeto(tmp_path / "a.fits", FRAMES)
+
+    def run(report, status):
+        return skyfold(
+            "solar", "a.fits", "--output", "b.fits", "--report", report, cwd=tmp_path, status=status
+        )
+
+    assert "a.fits is not a JSON file" in run("a.fits", 2).stderr
+    assert np.array_equal(fits.getdata(tmp_path / "a.fits"), FRAMES) and not (tmp_path / "b.fits").exists()
+    assert "b.fits is not a JSON file" in run("b.fits", 2).stderr
+    assert_sound(fits.getdata(tmp_path / "b.fits"))
+    for earlier in ["", "{}"]:
+        (tmp_path / "r.json").write_text(earlier)
+        run("r.json", 0)
+        assert json.loads((tmp_path / "r.json").read_text())["schema"] == 1
 
 
 def test_blank_and_saturated_frames_are_left_out(solar):

@@ -6,6 +6,12 @@ from bursts import NYQUIST, jittered, reconstructor, scene
 
 FRAMES = jittered(scene((40, 70)), 5, jitter=2)
 FRAMES[1, 5, 5] = np.nan
+NO_OPENCL = [
+    "this build has no OpenCL",
+    "OpenCL library is missing",
+    "clFFT is missing",
+    "OpenCL finds no device",
+]
 
 
 @pytest.fixture
@@ -28,8 +34,10 @@ def assert_as_on_the_cpu(solar, frames, options, backend, **how):
 
 
 def test_stack_under_opencl(solar):
-    if "penCL" in solar(FRAMES, "--tile", 17, "--backend", "opencl", status=None).stderr:
+    probe = solar(FRAMES, "--tile", 17, "--backend", "opencl", status=None)
+    if any(cause in probe.stderr for cause in NO_OPENCL):
         pytest.skip("this build or this machine has no OpenCL")
+    assert probe.returncode == 0, probe.stderr
     assert_as_on_the_cpu(solar, FRAMES, ["--tile", 16, "--keep", 0.6], "opencl")
 
 
@@ -43,6 +51,19 @@ def test_the_host_takes_what_the_device_cannot(solar, cuda):
     holed[:, 25:, 50:] = np.nan
     assert_as_on_the_cpu(solar, holed, ["--tile", 16], "cuda", env=cuda)
     assert_as_on_the_cpu(solar, FRAMES, ["--tile", 32, "--method", "speckle", *NYQUIST], "cuda", env=cuda)
+
+
+def test_stack_does_its_transforms_on_the_device(solar, cuda):
+    result = solar(FRAMES, "--backend", "cuda", env=cuda | {"STANDIN_FAIL": "cufftExecC2C"}, status=1)
+    assert "cufftExecC2C" in result.stderr
+
+
+@pytest.mark.parametrize("fault", [{"SKYFOLD_GPU_MEMORY": "100K"}, {"STANDIN_FAIL": "cuModuleLoadData"}])
+def test_auto_leaves_a_device_that_cannot_be_set_up(solar, cuda, fault):
+    result = solar(FRAMES, env=cuda | fault, ranks=2)
+    assert result.report["backend"] == "cpu" and result.stderr.count("using the CPU") == 1
+    assert np.array_equal(result.image, solar(FRAMES, "--backend", "cpu").image)
+    solar(FRAMES, "--backend", "cuda", env=cuda | fault, status=1)
 
 
 def test_a_failing_device_ends_all_ranks(solar, cuda):

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "base/observer.h"
 
@@ -21,6 +22,20 @@ void skf_burst_tell(const skf_burst *burst, skf_status line)
         skf_warn(&burst->options->observer, line.message);
 }
 
+void skf_burst_match_rows(skf_burst *burst, const char *path, skf_frame_file *file)
+{
+    const skf_row_order wanted = burst->files[0].facts.row_order;
+    if (file->row_order == wanted)
+        return;
+    file->is_flipped = wanted != SKF_ROWS_UNSTATED && file->row_order != SKF_ROWS_UNSTATED;
+    if (file->is_flipped || burst->doubts_row_order)
+        return;
+    burst->doubts_row_order = true;
+    skf_burst_warn(burst,
+                   "only one of %s and %s states its ROWORDER; their rows are taken to run the same way",
+                   skf_burst_path(burst, 0), path);
+}
+
 static skf_status describe_files(skf_burst *burst)
 {
     bool warned = false;
@@ -32,8 +47,11 @@ static skf_status describe_files(skf_burst *burst)
                            : i == burst->options->frame_files ? &burst->defocused_header
                                                               : &other;
         const skf_status status = skf_frame_file_describe(path, &burst->files[i].facts, cards);
+        if (status.code == SKF_OK)
+            skf_burst_match_rows(burst, path, &burst->files[i].facts);
         for (int key = 0; key < SKF_POINTING_KEYS; key++)
-            burst->files[i].pointing[key] = skf_cards_number(cards, skf_pointing_keys[key]);
+            burst->files[i].pointing[key] =
+                facts->is_flipped ? NAN : skf_cards_number(cards, skf_pointing_keys[key]);
         skf_cards_free(&other);
         SKF_TRY(status);
         if (facts->width != first->width || facts->height != first->height)
@@ -48,6 +66,26 @@ static skf_status describe_files(skf_burst *burst)
         warned |= facts->has_more;
     }
     return skf_ok();
+}
+
+/* CFITSIO unpacks a gzipped file whole for each thread that opens it. Those copies get half of the memory. */
+static skf_status budget_unpacking(skf_burst *burst)
+{
+    int largest = 0;
+    for (int i = 1; i < burst->file_count; i++)
+        if (burst->files[i].facts.unpacked > burst->files[largest].facts.unpacked)
+            largest = i;
+    const int readers = burst->threads * skf_team_get_layout(burst->team)->node_ranks;
+    const int64_t limit = (burst->options->memory > 0 ? burst->options->memory : skf_memory_available()) / 2;
+    burst->unpacked = readers * burst->files[largest].facts.unpacked;
+    if (burst->unpacked <= limit)
+        return skf_ok();
+    return skf_fail(
+        SKF_ERROR_MEMORY,
+        "%s is gzipped, so every thread (%d on this node) unpacks it whole, which takes %.1f MiB, "
+        "and the limit is %.1f MiB, half of the memory; gunzip it, or compress it with fpack instead",
+        skf_burst_path(burst, largest), readers, (double)burst->unpacked / (1 << 20),
+        (double)limit / (1 << 20));
 }
 
 static skf_status list_frames(skf_burst *burst)
@@ -89,6 +127,7 @@ skf_status skf_burst_open(skf_burst *burst, skf_team *team, const skf_solar_opti
     SKF_TRY(skf_team_broadcast(team, burst->files, burst->file_count * sizeof *burst->files, 0));
     burst->width = burst->files[0].facts.width;
     burst->height = burst->files[0].facts.height;
+    SKF_TRY(skf_team_agree(team, budget_unpacking(burst)));
     SKF_TRY(skf_team_agree(team, list_frames(burst)));
     return skf_burst_load_calibration(burst);
 }

@@ -50,7 +50,10 @@ typedef struct skf_burst {
     double largest_shift;
     bool has_gaps; /* some frame has a pixel without a value */
 
+    bool doubts_row_order; /* and has said so */
+
     int threads;
+    int64_t unpacked;          /* bytes of gzipped files that this node's readers may hold */
     skf_burst_reader *readers; /* [threads] */
 } skf_burst;
 
@@ -59,6 +62,9 @@ skf_status skf_burst_open(skf_burst *burst, skf_team *team, const skf_solar_opti
 void skf_burst_close(skf_burst *burst);
 
 const char *skf_burst_path(const skf_burst *burst, int file);
+
+/* On rank 0. Has a file read in the first file's row order. */
+void skf_burst_match_rows(skf_burst *burst, const char *path, skf_frame_file *file);
 
 /* Up to SKF_BURST_ROWS rows as the file has them, into the thread's reader. */
 skf_status skf_burst_read_raw(skf_burst *burst, const skf_burst_frame *frame, int64_t first_row, int64_t rows,

@@ -39,6 +39,7 @@ static skf_status average_file(skf_burst *burst, const char *path, float *mean)
                         "%s differs in size from the frames: it has %" PRId64 " x %" PRId64
                         " pixels, and they %" PRId64 " x %" PRId64,
                         path, file.width, file.height, burst->width, burst->height);
+    skf_burst_match_rows(burst, path, &file);
     double *sums = skf_alloc(burst->width * SKF_BURST_ROWS * 2, sizeof *sums);
     status = sums ? skf_ok() : skf_no_memory("the dark and the flat");
     for (int64_t row = 0; row < burst->height && status.code == SKF_OK; row += SKF_BURST_ROWS)

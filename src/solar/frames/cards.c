@@ -124,10 +124,10 @@ static void add_value(skf_cards *cards, const char *key, const char *field)
     skf_card_text value, comment;
     char card[3 * SKF_CARD_WIDTH];
     if (split_value(field, value, comment)) {
-        snprintf(card, sizeof card, "%-8s= %s", key, field + (*field == ' '));
+        snprintf(card, sizeof card, "%-8.8s= %s", key, field + (*field == ' '));
     } else if (!isnan(to_number(value))) {
         mend_key(value); /* its exponent */
-        snprintf(card, sizeof card, "%-8s= %20s / %s", key, value, comment);
+        snprintf(card, sizeof card, "%-8.8s= %20s / %s", key, value, comment);
     } else {
         skf_cards_add_string(cards, key, value);
         return;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 #include <skyfold/solar.h>
@@ -36,6 +37,15 @@ static skf_status check_limits(const char *path, const skf_frame_file *file)
     return skf_ok();
 }
 
+static skf_row_order find_row_order(const skf_cards *cards)
+{
+    skf_card_text value, comment;
+    skf_cards_find(cards, "ROWORDER", value, comment);
+    if (strcasecmp(value, "TOP-DOWN") == 0)
+        return SKF_ROWS_TOP_DOWN;
+    return strcasecmp(value, "BOTTOM-UP") == 0 ? SKF_ROWS_BOTTOM_UP : SKF_ROWS_UNSTATED;
+}
+
 skf_status skf_frame_file_describe(const char *path, skf_frame_file *file, skf_cards *cards)
 {
     char magic[SKF_MAGIC_BYTES] = {0};
@@ -44,9 +54,22 @@ skf_status skf_frame_file_describe(const char *path, skf_frame_file *file, skf_c
         if (formats[format]->claims(magic)) {
             *file = (skf_frame_file){.format = format};
             SKF_TRY(formats[format]->describe(path, file, cards));
+            file->row_order = find_row_order(cards);
             return cards->failed ? skf_no_memory("a header") : check_limits(path, file);
         }
     return skf_fail(SKF_ERROR_INPUT, "%s is neither a FITS nor a SER file", path);
+}
+
+void skf_flip_rows(float *pixels, int64_t rows, int64_t width)
+{
+    for (int64_t y = 0; y < rows / 2; y++) {
+        float *row = pixels + y * width, *opposite = pixels + (rows - 1 - y) * width;
+        for (int64_t x = 0; x < width; x++) {
+            const float value = row[x];
+            row[x] = opposite[x];
+            opposite[x] = value;
+        }
+    }
 }
 
 skf_status skf_frame_file_read(skf_frame_cursor *cursor, const char *path, const skf_frame_file *file,
@@ -57,7 +80,11 @@ skf_status skf_frame_file_read(skf_frame_cursor *cursor, const char *path, const
         SKF_TRY(formats[file->format]->open(path, file, &cursor->handle));
         cursor->file = file;
     }
-    return formats[file->format]->read(cursor->handle, path, file, frame, first_row, rows, pixels);
+    const int64_t stored_row = file->is_flipped ? file->height - first_row - rows : first_row;
+    SKF_TRY(formats[file->format]->read(cursor->handle, path, file, frame, stored_row, rows, pixels));
+    if (file->is_flipped)
+        skf_flip_rows(pixels, rows, file->width);
+    return skf_ok();
 }
 
 void skf_frame_cursor_close(skf_frame_cursor *cursor)

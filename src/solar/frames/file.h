@@ -6,10 +6,20 @@
 
 #include "solar/frames/cards.h"
 
+/* What the card ROWORDER says. */
+typedef enum skf_row_order {
+    SKF_ROWS_UNSTATED,
+    SKF_ROWS_BOTTOM_UP,
+    SKF_ROWS_TOP_DOWN,
+} skf_row_order;
+
 /* Plain data, which one rank finds and sends to the others. */
 typedef struct skf_frame_file {
     int format; /* its place in the table of formats */
     int64_t width, height, frames;
+    skf_row_order row_order;
+    bool is_flipped;    /* its rows are read in reverse */
+    int64_t unpacked;   /* bytes that each open handle holds of a gzipped file; else 0 */
     int extension;      /* FITS: the header and data unit, from 1 */
     bool has_more;      /* FITS: a later extension holds an image too */
     int sample_bytes;   /* SER */
@@ -47,5 +57,8 @@ typedef struct skf_frame_cursor {
 skf_status skf_frame_file_read(skf_frame_cursor *cursor, const char *path, const skf_frame_file *file,
                                int64_t frame, int64_t first_row, int64_t rows, float *pixels);
 void skf_frame_cursor_close(skf_frame_cursor *cursor);
+
+/* Turns `pixels` [rows][width] upside down. */
+void skf_flip_rows(float *pixels, int64_t rows, int64_t width);
 
 #endif

@@ -6,6 +6,8 @@
 
 #include <skyfold/scatter.h>
 
+#include "base/memory.h"
+#include "base/numbers.h"
 #include "solar/frames/file.h"
 
 enum {
@@ -33,9 +35,14 @@ static skf_status leave_library(int error, const char *path)
     return error ? skf_fail(SKF_ERROR_INPUT, "cannot read %s as FITS: %s", path, reason) : skf_ok();
 }
 
+static bool is_gzip(const void *magic)
+{
+    return memcmp(magic, "\x1f\x8b", 2) == 0;
+}
+
 static bool claims(const char *magic)
 {
-    return memcmp(magic, "SIMPLE  ", 8) == 0 || memcmp(magic, "\x1f\x8b", 2) == 0; /* or gzip */
+    return memcmp(magic, "SIMPLE  ", 8) == 0 || is_gzip(magic);
 }
 
 static skf_status open_file(const char *path, const skf_frame_file *file, void **handle)
@@ -131,6 +138,11 @@ static skf_status describe_open_file(fitsfile *fits, const char *path, skf_frame
         float last, blank = NAN;
         const double pixels = (double)file->width * (double)file->height * (double)file->frames;
         fits_read_img(fits, TFLOAT, (LONGLONG)fmin(pixels, 0x1p52), 1, &blank, &last, &any_blank, &error);
+        if (file->unpacked) {
+            LONGLONG end = 0;
+            fits_get_hduaddrll(fits, NULL, NULL, &end, &error);
+            file->unpacked = skf_max(file->unpacked, end);
+        }
         add_header(fits, 1, cards, &error);
         if (file->extension > 1)
             add_header(fits, file->extension, cards, &error);
@@ -143,10 +155,36 @@ static skf_status describe_open_file(fitsfile *fits, const char *path, skf_frame
     return skf_ok();
 }
 
+/* The least that a gzipped file unpacks to; 0 for another file. Its last four bytes hold that modulo 4 GiB,
+ * and packing never doubles a file. */
+static int64_t least_unpacked_bytes(const char *path)
+{
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return 0;
+    unsigned char bytes[4];
+    int64_t size = 0;
+    if (fread(bytes, 2, 1, stream) == 1 && is_gzip(bytes) && fseeko(stream, -4, SEEK_END) == 0 &&
+        fread(bytes, 4, 1, stream) == 1) {
+        for (int i = 0; i < 4; i++)
+            size |= (int64_t)bytes[i] << 8 * i;
+        size = skf_max(size, ftello(stream) / 2);
+    }
+    fclose(stream);
+    return size;
+}
+
 static skf_status describe(const char *path, skf_frame_file *file, skf_cards *cards)
 {
     void *fits;
     file->extension = 1;
+    file->unpacked = least_unpacked_bytes(path);
+    if (file->unpacked && file->unpacked > skf_memory_available())
+        return skf_fail(
+            SKF_ERROR_MEMORY,
+            "%s is gzipped, and unpacks to %.0f MiB or more, beyond the free memory; gunzip it, or "
+            "compress it with fpack instead",
+            path, (double)file->unpacked / (1 << 20));
     SKF_TRY(open_file(path, file, &fits));
     const skf_status status = describe_open_file(fits, path, file, cards);
     close_file(fits);

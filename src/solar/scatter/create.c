@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/observer.h"
 #include "solar/scatter/state.h"
 
 void skf_scatter_options_init(skf_scatter_options *options)
@@ -65,8 +66,9 @@ static skf_status start_together(skf_scatter *scatter)
     return skf_scatter_arrange(scatter);
 }
 
-skf_status skf_scatter_create_with(skf_team *team, const skf_scatter_options *options,
-                                   const skf_device_job *device_job, skf_scatter **scatter)
+/* Sets `may_retry` if it failed on a GPU that nobody asked for. */
+static skf_status create(skf_team *team, const skf_scatter_options *options, const skf_device_job *device_job,
+                         skf_scatter **scatter, bool *may_retry)
 {
     *scatter = NULL;
     skf_scatter *made = malloc(sizeof *made);
@@ -76,11 +78,23 @@ skf_status skf_scatter_create_with(skf_team *team, const skf_scatter_options *op
     skf_status status = skf_team_agree(team, start_alone(made, options));
     if (status.code == SKF_OK)
         status = start_together(made);
+    *may_retry = status.code != SKF_OK && made->gpu && made->options.backend == SKF_BACKEND_AUTO;
+    if (*may_retry && skf_team_get_layout(team)->rank == 0)
+        skf_warn(&made->options.observer,
+                 skf_fail(status.code, "using the CPU: %.400s", status.message).message);
     if (status.code == SKF_OK)
         *scatter = made;
     else
         skf_scatter_destroy(made);
     return status;
+}
+
+skf_status skf_scatter_create_with(skf_team *team, const skf_scatter_options *options,
+                                   const skf_device_job *device_job, skf_scatter **scatter)
+{
+    bool may_retry = false;
+    const skf_status status = create(team, options, device_job, scatter, &may_retry);
+    return may_retry ? create(team, options, NULL, scatter, &may_retry) : status;
 }
 
 skf_status skf_scatter_create(skf_team *team, const skf_scatter_options *options, skf_scatter **scatter)

@@ -16,7 +16,8 @@ typedef struct skf_device_job {
     bool (*run)(void *context, skf_gpu_array *tiles, int64_t count, skf_gpu_array *results);
 } skf_device_job;
 
-/* As skf_scatter_create(). With a `device_job`, which must outlive it, SKF_BACKEND_AUTO takes a GPU. */
+/* As skf_scatter_create(). With a `device_job`, which must outlive it, SKF_BACKEND_AUTO takes a GPU,
+ * and falls back to the CPU with a warning if that cannot be set up. */
 skf_status skf_scatter_create_with(skf_team *team, const skf_scatter_options *options,
                                    const skf_device_job *device_job, skf_scatter **scatter);
 
