@@ -22,9 +22,15 @@ static const launcher launchers[] = {
     {"PMIX_RANK", NULL},
 };
 
+/* A shell from `srun --pty` has the variables of a whole step, but no other task runs what is typed in it. */
+static bool in_interactive_shell(void)
+{
+    return getenv("SLURM_PTY_PORT") && isatty(STDIN_FILENO);
+}
+
 static const launcher *find_launcher(void)
 {
-    for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++)
+    for (size_t i = 0; i < sizeof launchers / sizeof *launchers && !in_interactive_shell(); i++)
         if (getenv(launchers[i].rank) && (!launchers[i].tasks || getenv(launchers[i].tasks)))
             return &launchers[i];
     return NULL;

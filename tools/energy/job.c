@@ -70,19 +70,11 @@ static uint64_t hash_hydra_address(uint64_t hash)
     return hash;
 }
 
-/* A shell from `srun --pty` has the variables of a whole step, but no other task runs what is typed in it. */
-static bool in_interactive_shell(void)
-{
-    return getenv("SLURM_PTY_PORT") && isatty(STDIN_FILENO);
-}
-
 job job_from_environment(const char *report)
 {
     static const char *const names[] = {"PMIX_NAMESPACE", "PMI_KVSNAME",  "PALS_APID",          "ALPS_APP_ID",
                                         "FLUX_JOB_ID",    "SLURM_JOB_ID", "SLURM_RESTART_COUNT"};
     job found = {.rank = launcher_rank(), .tasks = launcher_tasks()};
-    if (in_interactive_shell())
-        found = (job){.tasks = 1};
     found.node_tasks = found.tasks == 1 ? 1 : node_tasks();
 
     uint64_t hash = hash_text(UINT64_C(0xcbf29ce484222325) ^ getuid(), report);
