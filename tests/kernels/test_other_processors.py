@@ -41,6 +41,8 @@ def test_neon_under_qemu(tmp_path, launch):
 
 
 def test_avx512_through_simde(tmp_path, launch):
+    if "avx512vl" in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU runs the AVX-512 kernels itself")
     if not Path("/usr/include/simde").is_dir():
         pytest.skip("SIMDe is not installed")
     program = build_checker(tmp_path, "cc", "avx512", ["-DSKF_EMULATE_AVX512", "-Wno-psabi"])
