@@ -114,13 +114,14 @@ static char *split(char *line)
     return value;
 }
 
-/* As in RICK, folders beyond `ndatasets` are left out. */
+/* As in RICK, folders beyond `ndatasets` are left out. A file may name none, and give only settings. */
 static skf_status count_datasets(parsed_file *file, const char *path, int64_t stated)
 {
-    int count = (int)stated;
-    if (stated < 0)
-        for (count = SKF_MAX_DATASETS; count > 1 && !file->datasets[count - 1];)
-            count--;
+    int count = SKF_MAX_DATASETS;
+    while (count > 0 && !file->datasets[count - 1])
+        count--;
+    if (count > 0 && stated > 0)
+        count = (int)stated;
     for (int i = 0; i < count; i++)
         if (!file->datasets[i])
             return skf_fail(SKF_ERROR_INPUT, "%s has no line for Datapath%d, which names a binMS folder",

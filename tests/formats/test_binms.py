@@ -100,7 +100,7 @@ def test_a_meta_file_that_cannot_be_right(judge, path, seen, lines, cause):
 @pytest.mark.parametrize(
     "text, cause",
     [
-        ("", "no line for Datapath1"),
+        ("Datapath2 a", "no line for Datapath1"),
         ("ndatasets 2\nDatapath1 a", "no line for Datapath2"),
         ("Datapath1 a\n\ngrid_size_x 2k", "line 3: grid_size_x: '2k' is not a whole number"),
         ("Datapath1 a\nreduce_method 2", "from 0 to 1"),
@@ -113,6 +113,13 @@ def test_a_meta_file_that_cannot_be_right(judge, path, seen, lines, cause):
 def test_a_parameter_file_that_cannot_be_right(judge, tmp_path, text, cause):
     (tmp_path / "paramfile").write_text(text)
     judge.refuses(cause, "--paramfile", tmp_path / "paramfile")
+
+
+@pytest.mark.parametrize("text", ["grid_size_x 16", "ndatasets 1"])
+def test_a_parameter_file_of_settings_alone(judge, path, seen, tmp_path, text):
+    (tmp_path / "paramfile").write_text(text)
+    judge.images(seen.samples(), vf.write_binms(path, seen), "--paramfile", tmp_path / "paramfile")
+    assert "needs an INPUT" in judge.run("--paramfile", tmp_path / "paramfile", status=2).stderr
 
 
 def test_a_quoted_path_and_an_unknown_key(judge, seen, tmp_path):
