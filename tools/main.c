@@ -1,6 +1,7 @@
 /* The skyfold command: finds the subcommand, parses its options, makes the team, and reports failure once. */
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -153,11 +154,36 @@ static int conclude(skf_status status, bool prints, int exit_status)
     return status.code == SKF_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-static int refuse(skf_status status)
+/* FNV-1a, with each word's terminator. */
+static uint64_t hash_words(char *const *words)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (; *words; words++)
+        for (size_t i = 0, length = strlen(*words); i <= length; i++)
+            hash = (hash ^ (unsigned char)(*words)[i]) * 0x100000001b3;
+    return hash;
+}
+
+/* Ranks share out one job, so with different arguments they would mix their files. */
+static skf_status compare_command_lines(MPI_Comm world, char *const *words)
+{
+    const uint64_t hash = hash_words(words);
+    uint64_t common[] = {hash, ~hash}; /* the bits that all ranks have set, and have clear */
+    if (world != MPI_COMM_NULL)
+        MPI_Allreduce(MPI_IN_PLACE, common, 2, MPI_UINT64_T, MPI_BAND, world);
+    if ((common[0] | common[1]) != UINT64_MAX)
+        return skf_fail(SKF_ERROR_ARGUMENT,
+                        "the ranks were given different command lines, but work on one job together; give "
+                        "all the same arguments, or start each job by itself");
+    return skf_ok();
+}
+
+static int refuse(skf_status status, char *const *whole_line)
 {
     MPI_Comm world;
     start_mpi(MPI_UNDER_LAUNCHER, &world);
-    return conclude(status, launcher_rank() == 0, EXIT_USAGE);
+    const skf_status compared = compare_command_lines(world, whole_line);
+    return conclude(compared.code == SKF_OK ? status : compared, launcher_rank() == 0, EXIT_USAGE);
 }
 
 static int run_command(const command *chosen, word_list arguments, char *const *whole_line)
@@ -171,6 +197,9 @@ static int run_command(const command *chosen, word_list arguments, char *const *
                             : skf_fail(SKF_ERROR_MEMORY, "out of memory for the command line");
     MPI_Comm world;
     const skf_status started = start_mpi(chosen->mpi, &world);
+    const skf_status compared = compare_command_lines(world, whole_line);
+    if (compared.code != SKF_OK)
+        status = compared;
     if (status.code == SKF_OK)
         status = started.code == SKF_OK ? run_in_team(chosen, settings, world, &run) : started;
     free(settings);
@@ -206,7 +235,8 @@ int main(int argc, char **argv)
 {
     set_up_signals();
     if (argc < 2)
-        return refuse(skf_fail(SKF_ERROR_ARGUMENT, "a command is needed; skyfold --help lists them"));
+        return refuse(skf_fail(SKF_ERROR_ARGUMENT, "a command is needed; skyfold --help lists them"),
+                      argv + argc);
 
     const int skipped = strcmp(argv[1], "help") == 0 ? 2 : 1;
     word_list arguments = {argv + skipped, argc - skipped};
@@ -218,6 +248,6 @@ int main(int argc, char **argv)
     const command *chosen = NULL;
     const skf_status status = find_command(&arguments, wants_help, &chosen);
     if (status.code != SKF_OK)
-        return refuse(status);
+        return refuse(status, argv + 1);
     return chosen && !wants_help ? run_command(chosen, arguments, argv + 1) : inform(chosen, first);
 }

@@ -127,7 +127,9 @@ skf_status skf_output_check(const char *path, int64_t bytes)
     struct statvfs disk;
     const bool knows_room = fstatvfs(output.descriptor, &disk) == 0 && disk.f_blocks > 0;
     skf_output_close(&output, cannot_write(path, ECANCELED));
-    const double room = knows_room ? (double)disk.f_bfree * (double)disk.f_frsize : 0;
+    /* Only root may use the blocks that a file system keeps back. */
+    const double room =
+        knows_room ? (double)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * (double)disk.f_frsize : 0;
     if (knows_room && room < (double)bytes)
         return skf_fail(SKF_ERROR_OUTPUT, "cannot write %.300s: %s (%.1f MiB are needed, and %.1f are free)",
                         path, strerror(ENOSPC), (double)bytes / (1 << 20), room / (1 << 20));

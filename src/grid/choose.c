@@ -9,6 +9,8 @@
  * tenth more time, or for as much again if the job takes under `trivial_cost` nanoseconds. */
 static const double most_margin = 30, trivial_cost = 1e7;
 
+static const double lean_oversampling = 1.5, most_oversampling = 3;
+
 static const skf_design single_plane = {.support = 1, .oversampling = 1, .gain = 1};
 
 /* FFTW's time per n log2 n, by the odd part of n, relative to a power of two. Other lengths are slower than
@@ -65,46 +67,79 @@ typedef struct choice {
     double planes, error, cost;
 } choice;
 
+/* Stacking and two FFT passes leave an rms of about half a unit, which the corrections amplify. */
+static double rounding_error(const skf_field *field, const skf_design *uv, const skf_design *w)
+{
+    const double unit = field->precision == SKF_PRECISION_SINGLE ? FLT_EPSILON : DBL_EPSILON;
+    return unit * uv->gain * uv->gain * w->gain;
+}
+
+/* Designs far better than is needed are passed over, which keeps the searches quick. */
+static bool suits_uv(const skf_design *uv, double epsilon)
+{
+    return uv->oversampling <= most_oversampling && 2 * uv->error <= epsilon && 2e3 * uv->error >= epsilon;
+}
+
+static bool suits_w(const skf_design *w, double epsilon)
+{
+    return w->error <= epsilon && 1e6 * w->error >= epsilon;
+}
+
+void skf_lean_oversampling(const skf_field *field, double epsilon, double oversampling[2])
+{
+    const skf_design *end = skf_designs + skf_design_count;
+    double least = most_oversampling;
+    for (const skf_design *uv = skf_designs; uv < end; uv++)
+        for (const skf_design *w = skf_designs; w < end && uv->oversampling < least && suits_uv(uv, epsilon);
+             w++)
+            if (w->oversampling <= most_oversampling && suits_w(w, epsilon) &&
+                2 * uv->error + w->error + rounding_error(field, uv, w) <= epsilon)
+                least = uv->oversampling;
+    for (int axis = SKF_U; axis <= SKF_V; axis++) {
+        const double pixels = fmin(fmax((double)field->pixels[axis], 1), SKF_MAX_PIXELS);
+        oversampling[axis] = fmax(lean_oversampling, cheapest_length(least * pixels) / pixels);
+    }
+}
+
 static double total_error(const skf_field *field, const skf_coverage *coverage, const choice *c)
 {
     double least, most;
     skf_field_depths(field, &least, &most);
     const double one_plane_phase = M_PI / 2 * (coverage->most_w - coverage->least_w) * (most - least);
     const double w_error = c->w->support == 1 ? one_plane_phase : c->w->error;
-    const double unit = field->precision == SKF_PRECISION_SINGLE ? FLT_EPSILON : DBL_EPSILON;
-    /* Stacking and two FFT passes leave an rms of about half a unit, which the corrections amplify. */
-    const double rounding = unit * c->uv->gain * c->uv->gain * c->w->gain;
-    return 2 * c->uv->error + w_error + rounding;
+    return 2 * c->uv->error + w_error + rounding_error(field, c->uv, c->w);
 }
 
-static double total_cost(const skf_field *field, const skf_coverage *coverage, const choice *c, bool lean)
+static double total_cost(const skf_field *field, const skf_coverage *coverage, const choice *c,
+                         const double limit[2])
 {
     /* Planes of higher w hold fewer rows than the farthest sample suggests. */
     const double rows = 0.7 * fmin(1, 2 * coverage->most_v * field->scale[SKF_V]) * c->cells[SKF_V];
     const double cost = c->planes * skf_transform_cost(field, c->cells, rows) +
                         (double)coverage->samples * c->w->support * skf_stack_cost(field, c->uv->support);
-    const bool too_large = lean && c->cells[SKF_U] > SKF_LEAN_OVERSAMPLING * (double)field->pixels[SKF_U];
+    const bool too_large = c->cells[SKF_U] / (double)field->pixels[SKF_U] > limit[SKF_U] ||
+                           c->cells[SKF_V] / (double)field->pixels[SKF_V] > limit[SKF_V];
     return too_large ? 100 * c->uv->oversampling * cost : cost;
 }
 
-/* The cheapest choice within `epsilon`; its cost is infinite if there is none. */
-static choice cheapest(const skf_field *field, const skf_coverage *coverage, double epsilon, bool lean)
+/* The cheapest choice within `epsilon`, oversampled up to `limit`; its cost is infinite if there is none. */
+static choice cheapest(const skf_field *field, const skf_coverage *coverage, double epsilon,
+                       const double limit[2])
 {
     choice best = {.cost = INFINITY};
     for (int i = 0; i < skf_design_count; i++) {
         choice c = {.uv = &skf_designs[i]};
-        /* Designs far better than is needed are passed over, which keeps this search quick. */
-        if (c.uv->oversampling > 3 || 2 * c.uv->error > epsilon || 2e3 * c.uv->error < epsilon)
+        if (!suits_uv(c.uv, epsilon))
             continue;
         for (int axis = SKF_U; axis <= SKF_V; axis++)
             c.cells[axis] = cheapest_length(c.uv->oversampling * (double)field->pixels[axis]);
         for (int j = -1; j < skf_design_count; j++) {
             c.w = j < 0 ? &single_plane : &skf_designs[j];
-            if (c.w->error > epsilon || (j >= 0 && 1e6 * c.w->error < epsilon))
+            if (j >= 0 && !suits_w(c.w, epsilon))
                 continue;
             c.error = total_error(field, coverage, &c);
             c.planes = skf_count_planes(field, coverage, c.w);
-            if (c.error <= epsilon && (c.cost = total_cost(field, coverage, &c, lean)) < best.cost)
+            if (c.error <= epsilon && (c.cost = total_cost(field, coverage, &c, limit)) < best.cost)
                 best = c;
         }
     }
@@ -114,15 +149,18 @@ static choice cheapest(const skf_field *field, const skf_coverage *coverage, dou
 skf_status skf_choose_geometry(skf_geometry *geometry, const skf_field *field, const skf_coverage *coverage,
                                double epsilon, bool lean)
 {
-    choice best = cheapest(field, coverage, epsilon, lean);
+    double limit[] = {INFINITY, INFINITY};
+    if (lean)
+        skf_lean_oversampling(field, epsilon, limit);
+    choice best = cheapest(field, coverage, epsilon, limit);
     if (!best.uv || best.planes > SKF_MAX_PLANES)
         return skf_fail(SKF_ERROR_INPUT,
                         "w reaches %.3g wavelengths, which needs more than %d planes for this field; image a "
-                        "smaller field, or flag the rows with such w",
+                        "smaller field, or flag the rows with such w (to predict, set their UVW to 0)",
                         coverage->most_w, SKF_MAX_PLANES);
     const double affordable = 1.1 * best.cost + fmin(best.cost, trivial_cost);
     while (best.error * most_margin > epsilon) {
-        const choice safer = cheapest(field, coverage, best.error / 2, lean);
+        const choice safer = cheapest(field, coverage, best.error / 2, limit);
         if (safer.cost > affordable || safer.planes > SKF_MAX_PLANES)
             break;
         best = safer;

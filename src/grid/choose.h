@@ -6,10 +6,11 @@
 
 #include "grid/geometry.h"
 
-#define SKF_LEAN_OVERSAMPLING 1.5
+/* How many times the image's side a lean grid is at most, along each axis: 1.5, or what epsilon needs. */
+void skf_lean_oversampling(const skf_field *field, double epsilon, double oversampling[2]);
 
 /* The choice depends on the arguments alone, not on the machine, so every rank makes the same one.
- * If `lean`, the grid is at most SKF_LEAN_OVERSAMPLING times the image where epsilon allows. */
+ * If `lean`, the grid keeps within skf_lean_oversampling(). */
 skf_status skf_choose_geometry(skf_geometry *geometry, const skf_field *field, const skf_coverage *coverage,
                                double epsilon, bool lean);
 

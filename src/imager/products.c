@@ -1,6 +1,7 @@
 #include "imager/products.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -45,19 +46,33 @@ static void name_image(const skf_imager *imager, skf_part part, int image, const
     skf_make_name(options->name, naming, part, options->pols[is_psf ? 0 : image], suffix, name);
 }
 
-/* The files of one part exist beside any earlier ones until all are whole, so the disk needs room for that.
+/* What the disk gets back when a file of `bytes` is written to `name`. A device or a pipe takes no room. */
+static int64_t bytes_regained(const char *name, int64_t bytes)
+{
+    struct stat about;
+    if (stat(name, &about) != 0)
+        return 0;
+    return S_ISREG(about.st_mode) ? (int64_t)about.st_blocks * 512 : bytes;
+}
+
+/* The disk needs room for all parts, and the files of each exist beside any earlier ones until all are whole.
  */
 static skf_status check_files(const skf_imager *imager, int64_t bytes)
 {
     char name[PATH_MAX];
+    double growth = 0, peak = 0;
     for (skf_part part = {0}; part.interval < imager->intervals.count; part.interval++)
         for (part.channel = imager->channels.count > 1 ? SKF_MFS : 0; part.channel < imager->channels.count;
-             part.channel++)
+             part.channel++) {
+            peak = fmax(peak, growth + (double)(image_count(imager) * bytes));
             for (int image = 0; image < image_count(imager); image++) {
                 name_image(imager, part, image, "fits", name);
-                SKF_TRY(skf_output_check(name, bytes));
+                SKF_TRY(skf_output_check(name, 0));
+                growth += (double)(bytes - bytes_regained(name, bytes));
             }
-    return skf_ok();
+        }
+    name_image(imager, (skf_part){0}, 0, "fits", name);
+    return skf_output_check(name, (int64_t)fmin(peak, 0x1p62));
 }
 
 skf_status skf_products_open(const skf_imager *imager, const skf_plan_options *geometry,
@@ -67,7 +82,7 @@ skf_status skf_products_open(const skf_imager *imager, const skf_plan_options *g
     if (imager->layout->rank != 0)
         return skf_ok();
     const int64_t bytes = image_bytes(imager, geometry);
-    SKF_TRY(check_files(imager, image_count(imager) * bytes));
+    SKF_TRY(check_files(imager, bytes));
     for (int image = 0; image < image_count(imager); image++) {
         products->part.pixels[image] = skf_alloc(bytes, 1);
         products->mfs.pixels[image] = imager->channels.count > 1 ? skf_alloc(bytes, 1) : NULL;

@@ -106,12 +106,15 @@ int64_t skf_plan_least_memory(const skf_team *team, const skf_plan_options *opti
     (void)rows;
     const skf_team_layout alone = {.ranks = 1, .nodes = 1, .node_ranks = 1, .cores = 1};
     const skf_team_layout *layout = team ? skf_team_get_layout(team) : &alone;
-    const double image = (double)image_bytes(options) * (options->psf ? 2 : 1),
-                 oversampling = SKF_LEAN_OVERSAMPLING;
+    const double image = (double)image_bytes(options) * (options->psf ? 2 : 1);
+    const skf_field field = field_of(options);
+    double oversampling[2];
+    skf_lean_oversampling(&field, options->epsilon, oversampling);
     const bool summed = options->reduce == SKF_REDUCE_MPI || options->reduce == SKF_REDUCE_RING;
     const int planes = 1 + (layout->nodes > 1 ? 2 : 0) + (summed ? layout->node_ranks : 0);
     /* Complex planes, one between the passes, and the node's own image. */
-    const double grid = image * (2 * oversampling * (oversampling * planes + 1) + (layout->ranks > 1));
+    const double grid =
+        image * (2 * oversampling[SKF_V] * (oversampling[SKF_U] * planes + 1) + (layout->ranks > 1));
     const double runs = (double)samples * sizeof(skf_run),
                  threads = options->threads ? options->threads : layout->cores;
     const double scratch = layout->node_ranks * threads *

@@ -1,6 +1,7 @@
 """Each failure gives one clear message, leaves no partial file, and spares an earlier output."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -111,6 +112,32 @@ def test_wrong_usage_on_three_ranks(skyfold):
     assert "--nonsense" in complaint(skyfold("image", "--nonsense", ranks=3, status=2))
 
 
+@pytest.mark.parametrize("second", ["image --name b", "image --nonsense", "paint"])
+def test_ranks_with_different_command_lines(launch, build, ms, out, second):
+    is_first = '[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 0 ]'
+    script = f'{is_first} && exec "$0" image --name a "$1"; exec "$0" {second} "$1"'
+    result = launch("sh", "-c", script, build / "skyfold", ms, ranks=2, cwd=out, status=2)
+    assert "different command lines" in complaint(result)
+
+
+@pytest.mark.parametrize(
+    "shape,accuracy",
+    [
+        ((1024, 1024), "1e-12"),
+        ((1024, 1024), "1e-6 --precision single"),
+        ((1100, 700), "1e-10"),
+        ((700, 1100), "1e-5"),
+    ],
+)
+def test_the_advised_memory_is_enough(skyfold, tmp_path, shape, accuracy):
+    seen = observe(20, 30, [150e6], "XX")
+    seen.uvw[:] = np.random.default_rng(0).uniform(-570, 570, seen.uvw.shape) * [1, 1, 0.002]
+    command = ["image", write_ms(tmp_path / "a.ms", seen), *geometry(shape), "--epsilon", *accuracy.split()]
+    command += ["--weight", "natural", "--threads", 1, "--backend", "cpu", "--name", tmp_path / "a"]
+    advice = re.search(r"about (\d+) MiB", complaint(skyfold(*command, "--memory", "10M", status=1)))
+    skyfold(*command, "--memory", f"{int(advice[1]) + 2}M")  # what a process holds at its start varies
+
+
 def test_a_launcher_from_another_mpi(build, ms, out):
     """Only Slurm's variables leave every MPI library believing that it is alone."""
     tasks = [
@@ -141,6 +168,18 @@ def test_a_full_disk(launch, build, ms, tmp_path):
     command = [build / "skyfold", "image", ms, *geometry((256, 256)), "--psf", "--name", "a"]
     result = launch("unshare", "-rm", "sh", "-c", script, tmp_path, *command)
     assert "No space left" in complaint(result) and result.stdout == "a-dirty.fits\nearlier\n"
+
+
+def test_a_cube_needs_room_for_all_its_files_but_those_it_replaces(launch, build, ms, tmp_path):
+    script = (
+        'mount -t tmpfs -o size=1500k none "$0" && cd "$0" && '
+        '{ "$@" --intervals-out 2; ls -A; "$@" && "$@" && ls -A | wc -l; }'
+    )
+    if launch("unshare", "-rm", "true", status=None).returncode != 0:
+        pytest.skip("this user cannot mount a small disk")
+    command = [build / "skyfold", "image", ms, *geometry((256, 256)), "--channels-out", 3, "--quiet"]
+    result = launch("unshare", "-rm", "sh", "-c", script, tmp_path, *command)
+    assert "2.0 MiB are needed" in complaint(result) and result.stdout == "4\n"
 
 
 def is_writing(pid, folder):
