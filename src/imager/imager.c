@@ -87,12 +87,6 @@ static void sort_pols(skf_image_options *options)
         }
 }
 
-/* The two differ by less than the accuracy of most positions. */
-static bool is_modern_frame(const char *frame)
-{
-    return strcmp(frame, "J2000") == 0 || strcmp(frame, "ICRS") == 0;
-}
-
 /* The first input gives the phase centre. */
 static skf_status take_centre(skf_imager *imager)
 {
@@ -108,8 +102,7 @@ static skf_status take_centre(skf_imager *imager)
             return skf_fail(SKF_ERROR_INPUT, "%s has no phase centre to bring %s to; name that input first",
                             first->path, input->path);
         const char *frame = skf_selected_field(input)->frame;
-        if (strcmp(frame, reference->frame) != 0 &&
-            !(is_modern_frame(frame) && is_modern_frame(reference->frame)))
+        if (!skf_is_same_frame(frame, reference->frame))
             return skf_fail(SKF_ERROR_INPUT, "%s is in the frame %s, but %s in %s; convert one of them first",
                             first->path, reference->frame, input->path, frame);
     }

@@ -55,10 +55,10 @@ static skf_status find_by_prefix(const skf_image_options *options, skf_model_fil
                         prefix);
 
     const skf_naming naming = files->naming;
-    while (naming.has_interval && (options->intervals_out < 2 || files->intervals < options->intervals_out) &&
+    while (naming.has_interval && (!options->intervals_out || files->intervals < options->intervals_out) &&
            has_file(prefix, naming, (skf_part){files->intervals, 0}, pols[0]))
         files->intervals++;
-    while (naming.has_channel && (options->channels_out < 2 || files->channels < options->channels_out) &&
+    while (naming.has_channel && (!options->channels_out || files->channels < options->channels_out) &&
            has_file(prefix, naming, (skf_part){0, files->channels}, pols[0]))
         files->channels++;
 
@@ -95,12 +95,27 @@ static void take_geometry(const skf_model_layout *layout, skf_plan_options *plan
     plan->flip_v = layout->step[1] > 0;
 }
 
+/* A binMS has no frame, and FITS cannot tell the VLA's B1950 from the usual one. */
+static skf_status check_frame(const skf_model *model)
+{
+    const skf_input *input = model->imager->inputs->inputs;
+    const char *own = model->files.header.layout.frame, *frame = skf_selected_field(input)->frame;
+    const bool agrees = own[0] ? skf_is_same_frame(own, strcmp(frame, "B1950_VLA") == 0 ? "B1950" : frame)
+                               : strcmp(frame, "GALACTIC") != 0 || !model->files.header.layout.has_centre;
+    if (agrees || input->format == SKF_FORMAT_BINMS)
+        return skf_ok();
+    return skf_fail(SKF_ERROR_INPUT,
+                    "the model %s is in the frame %s, but %s in %s; convert one of them first",
+                    model->imager->options.model, own[0] ? own : "of RA and Dec", input->path, frame);
+}
+
 skf_status skf_model_open(skf_imager *imager, skf_model *model)
 {
     *model = (skf_model){.imager = imager, .plan = skf_imager_plan_options(imager)};
     SKF_TRY(skf_team_agree(
         imager->team, imager->layout->rank == 0 ? find_files(&imager->options, &model->files) : skf_ok()));
     SKF_TRY(skf_team_broadcast(imager->team, &model->files, sizeof model->files, 0));
+    SKF_TRY(check_frame(model));
     take_geometry(&model->files.header.layout, &model->plan);
     const skf_status status = skf_plan_check_options(&model->plan);
     if (status.code != SKF_OK)

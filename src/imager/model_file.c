@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <skyfold/plan.h>
+#include <skyfold/units.h>
 
 #include "base/memory.h"
 
@@ -99,6 +100,36 @@ static skf_status describe_other_axis(fitsfile *file, const char *path, int axis
     return skf_ok();
 }
 
+/* A year, which may be text such as 'J2000'; 0 if there is none. */
+static double read_equinox(fitsfile *file)
+{
+    char text[FLEN_VALUE];
+    const char *year = read_text(file, "EQUINOX", 0, text);
+    year = year[0] ? year : read_text(file, "EPOCH", 0, text);
+    double number;
+    return skf_parse_number(year + strspn(year, "BJ"), &number).code == SKF_OK ? number : 0;
+}
+
+/* By the FITS standard, either of RADESYS and EQUINOX implies the other. */
+static void describe_frame(fitsfile *file, skf_model_layout *layout)
+{
+    char type[FLEN_VALUE], text[FLEN_VALUE];
+    const double equinox = read_equinox(file);
+    const char *name = read_text(file, "RADESYS", 0, text);
+    name = name[0] ? name : read_text(file, "RADECSYS", 0, text);
+    if (!name[0] && equinox != 0)
+        name = equinox < 1984 ? "FK4" : "FK5";
+
+    if (strcmp(read_text(file, "CTYPE", 1, type), "GLON-SIN") == 0)
+        snprintf(layout->frame, sizeof layout->frame, "GALACTIC");
+    else if (strncasecmp(name, "FK4", 3) == 0)
+        snprintf(layout->frame, sizeof layout->frame, "B%g", equinox != 0 ? equinox : 1950);
+    else if (strcasecmp(name, "FK5") == 0)
+        snprintf(layout->frame, sizeof layout->frame, "J%g", equinox != 0 ? equinox : 2000);
+    else
+        snprintf(layout->frame, sizeof layout->frame, "%.15s", strcmp(name, "GAPPT") == 0 ? "APP" : name);
+}
+
 static skf_status describe(fitsfile *file, const char *path, skf_model_header *header)
 {
     LONGLONG shape[MOST_AXES] = {0};
@@ -119,6 +150,7 @@ static skf_status describe(fitsfile *file, const char *path, skf_model_header *h
                                   read_number(file, "CRVAL", 2, NAN) * degree};
     layout->has_centre = isfinite(centre.ra) && isfinite(centre.dec);
     layout->centre = layout->has_centre ? centre : (skf_sky_point){0, 0};
+    describe_frame(file, layout);
     char text[FLEN_VALUE];
     header->is_per_beam = strcasecmp(read_text(file, "BUNIT", 0, text), "JY/BEAM") == 0;
 
@@ -158,7 +190,8 @@ static bool is_same_layout(const skf_model_layout *a, const skf_model_layout *b)
         if (a->pixels[axis] != b->pixels[axis] || a->reference[axis] != b->reference[axis] ||
             a->step[axis] != b->step[axis])
             return false;
-    return a->centre.ra == b->centre.ra && a->centre.dec == b->centre.dec;
+    return a->centre.ra == b->centre.ra && a->centre.dec == b->centre.dec &&
+           skf_is_same_frame(a->frame, b->frame);
 }
 
 /* Beyond the horizon a pixel may be blank, and is taken as 0. */
@@ -205,8 +238,8 @@ skf_status skf_model_file_add(const char *path, const skf_model_layout *layout, 
     double *values = skf_alloc(layout->pixels[0], sizeof *values);
     skf_status status;
     if (!is_same_layout(&header.layout, layout) || plane >= header.pol_count)
-        status = skf_fail(SKF_ERROR_INPUT, "%s differs from the model's first file in size, scale or centre",
-                          path);
+        status = skf_fail(SKF_ERROR_INPUT,
+                          "%s differs from the model's first file in size, scale, centre or frame", path);
     else if (!values)
         status = skf_no_memory("reading the model");
     else

@@ -12,6 +12,7 @@ typedef struct skf_model_layout {
     double reference[2], step[2];
     bool has_centre;
     skf_sky_point centre;
+    char frame[16]; /* as casacore names it; empty for RA and Dec of no stated frame */
 } skf_model_layout;
 
 typedef struct skf_model_header {

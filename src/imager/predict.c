@@ -34,6 +34,28 @@ static void follow_model(prediction *self)
     imager->result.scale = self->model.plan.scale_y;
 }
 
+static skf_status for_each_column(const skf_imager *imager,
+                                  skf_status (*act)(const skf_input *, const char *))
+{
+    skf_status status = skf_ok();
+    skf_enter(&imager->options.observer, "write");
+    for (int i = 0; imager->layout->rank == 0 && i < imager->inputs->count && status.code == SKF_OK; i++)
+        status = act(&imager->inputs->inputs[i], imager->options.column);
+    status = skf_team_agree(imager->team, status);
+    skf_leave(&imager->options.observer, "write");
+    return status;
+}
+
+/* A Stokes parameter has a share in any correlations, but XX, YY, RR and LL need their own. */
+static skf_status check_hands(const skf_imager *imager)
+{
+    const skf_image_options *options = &imager->options;
+    for (const skf_pol *pol = options->pols; pol < options->pols + options->pol_count; pol++)
+        if (*pol < SKF_POL_I)
+            SKF_TRY(skf_inputs_check_pols(imager->inputs, pol, 1));
+    return skf_ok();
+}
+
 static skf_status prepare(prediction *self)
 {
     skf_imager *imager = &self->imager;
@@ -44,6 +66,8 @@ static skf_status prepare(prediction *self)
                             imager->inputs->inputs[i].path);
     SKF_TRY(skf_model_open(imager, &self->model));
     follow_model(self);
+    SKF_TRY(check_hands(imager));
+    SKF_TRY(for_each_column(imager, skf_column_check));
     SKF_TRY(skf_imager_cut(imager));
     SKF_TRY(skf_load_open(imager, SKF_LOAD_TO_PREDICT, &self->store.load));
     self->store.plans[0] = &self->model.plan;
@@ -95,17 +119,6 @@ static skf_status write_in_turn(prediction *self)
     return status;
 }
 
-static skf_status mark_columns(const skf_imager *imager, skf_status (*mark)(const skf_input *, const char *))
-{
-    skf_status status = skf_ok();
-    skf_enter(&imager->options.observer, "write");
-    for (int i = 0; imager->layout->rank == 0 && i < imager->inputs->count && status.code == SKF_OK; i++)
-        status = mark(&imager->inputs->inputs[i], imager->options.column);
-    status = skf_team_agree(imager->team, status);
-    skf_leave(&imager->options.observer, "write");
-    return status;
-}
-
 /* The column is touched only once there is something to put in it. */
 static skf_status predict(prediction *self)
 {
@@ -119,10 +132,10 @@ static skf_status predict(prediction *self)
                 SKF_TRY(predict_part(self, part));
             }
         if (load == 0)
-            SKF_TRY(mark_columns(imager, skf_column_begin));
+            SKF_TRY(for_each_column(imager, skf_column_begin));
         SKF_TRY(write_in_turn(self));
     }
-    SKF_TRY(mark_columns(imager, skf_column_finish));
+    SKF_TRY(for_each_column(imager, skf_column_finish));
     for (int i = 0; i < imager->inputs->count; i++)
         skf_imager_tell(imager, "wrote %s of %s", imager->options.column, imager->inputs->inputs[i].path);
     double farthest;

@@ -41,6 +41,17 @@ void skf_direction_cosines(skf_sky_point centre, skf_sky_point target, double lm
     memcpy(lmn, rephasing.rotation[2], sizeof rephasing.rotation[2]);
 }
 
+/* The two differ by less than the accuracy of most positions. */
+static bool is_modern_frame(const char *frame)
+{
+    return strcmp(frame, "J2000") == 0 || strcmp(frame, "ICRS") == 0;
+}
+
+bool skf_is_same_frame(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0 || (is_modern_frame(a) && is_modern_frame(b));
+}
+
 double skf_separation(skf_sky_point a, skf_sky_point b)
 {
     double lmn[3];

@@ -13,6 +13,9 @@ typedef struct skf_sky_point {
 /* The direction cosines (l, m, n) of `target`, seen with `centre` as the phase centre. */
 void skf_direction_cosines(skf_sky_point centre, skf_sky_point target, double lmn[3]);
 
+/* Frames go by casacore's names. J2000 and ICRS count as one. */
+bool skf_is_same_frame(const char *a, const char *b);
+
 /* Radians. */
 double skf_separation(skf_sky_point a, skf_sky_point b);
 

@@ -37,6 +37,12 @@ static skf_status check_target(const skf_input *input, const char *column)
     return skf_ok();
 }
 
+skf_status skf_column_check(const skf_input *input, const char *column)
+{
+    SKF_TRY(check_target(input, column));
+    return skf_ms_columns.check(input, column);
+}
+
 skf_status skf_column_begin(const skf_input *input, const char *column)
 {
     SKF_TRY(check_target(input, column));

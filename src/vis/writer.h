@@ -13,8 +13,11 @@
 
 typedef struct skf_writer skf_writer;
 
-/* Adds the column, full of zeros, if it is missing, and marks it. Fails before any change if the input is not
- * a writable Measurement Set, another program is writing it, or the column cannot hold visibilities. */
+/* Changes nothing. Fails if the input is not a writable Measurement Set, another program is writing it, the
+ * column cannot hold visibilities, or the disk has no room to add it. */
+skf_status skf_column_check(const skf_input *input, const char *column);
+
+/* Makes the same checks, adds the column, full of zeros, if it is missing, and marks it. */
 skf_status skf_column_begin(const skf_input *input, const char *column);
 
 skf_status skf_column_finish(const skf_input *input, const char *column);

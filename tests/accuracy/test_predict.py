@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from casacore import tables
 from imagetools import axes_at, complaint, geometry, pixels, sparse_model, write_model
-from visfiles import CENTRE, SCALE, observe, write_ms, write_uvfits
+from visfiles import CENTRE, SCALE, edit, observe, write_ms, write_uvfits
 
 SHAPE = (37, 48)
 SEEN = observe(antennas=8, steps=4, frequencies=[150e6, 120e6, 180e6, 140e6])
@@ -127,6 +127,13 @@ BAD_MODELS = {
     "holds no image": lambda path: write_uvfits(path, observe(correlations="XX")),
     "has nan in column": lambda path: write_model(path, np.where(MODEL, np.nan, 0)),
     "RA---TAN": lambda path: write_model(path, MODEL, CTYPE1="RA---TAN"),
+    "frame GALACTIC, but a.ms in J2000": lambda path: write_model(
+        path, MODEL, CTYPE1="GLON-SIN", CTYPE2="GLAT-SIN"
+    ),
+    "frame B1950": lambda path: write_model(path, MODEL, RADESYS="FK4"),
+    "frame B1900": lambda path: write_model(path, MODEL, EPOCH=1900.0),
+    "frame J2015.5": lambda path: write_model(path, MODEL, RADESYS="FK5", EQUINOX="J2015.5"),
+    "cannot give polarisation RR": lambda path: write_model(path, MODEL, stokes=-1),
     "rotated": lambda path: write_model(path, MODEL, CROTA2=10.0),
     "CDELT2": lambda path: write_model(path, MODEL, CDELT2=None),
     "2 planes along axis 4": lambda path: write_model(path, np.array([MODEL, MODEL]), CTYPE4="FREQ"),
@@ -146,6 +153,53 @@ def test_model_files_must_agree_with_each_other_and_the_options(skyfold):
     write_model("m-0001-model.fits", MODEL, 2 * SCALE)
     assert "differs" in complaint(skyfold("predict", "a.ms", "--model", "m", status=1))
     assert "files for 2 channels" in complaint(skyfold("image", "a.ms", "--subtract", "m", status=1))
+
+
+@pytest.mark.parametrize("parts,piece", [("channels", "000"), ("intervals", "t000")])
+def test_a_count_of_one_takes_the_first_file(skyfold, parts, piece):
+    for i in range(3):
+        write_model(f"m-{piece}{i}-model.fits", (i + 1) * MODEL)
+    skyfold("predict", "a.ms", "--model", "m", f"--{parts}-out", 1)
+    assert_stokes_i(visibilities(MODEL))
+
+
+@pytest.mark.parametrize("frame", ["J2000", "ICRS", "B1950", "B1950_VLA", "APP", "GALACTIC"])
+def test_a_model_must_be_in_the_frame_of_the_data(skyfold, frame):
+    with edit("a.ms", "FIELD") as fields:
+        fields.putcolkeyword("PHASE_DIR", "MEASINFO", {"type": "direction", "Ref": frame})
+    skyfold("image", "a.ms", *geometry(SHAPE))
+    skyfold("predict", "a.ms", "--model", "skyfold-dirty.fits")
+    write_model("m.fits", MODEL, EQUINOX=2000.0)
+    result = skyfold("image", "a.ms", *geometry(SHAPE), "--subtract", "m.fits", status=None)
+    if frame in ["J2000", "ICRS"]:
+        assert result.returncode == 0
+    else:
+        assert f"frame J2000, but a.ms in {frame}" in complaint(result)
+
+
+def test_a_hand_that_the_input_lacks(skyfold):
+    result = skyfold("predict", "a.ms", "--model", write_model("m.fits", MODEL), "--pol", "XX,LL", status=1)
+    assert "cannot give polarisation LL" in complaint(result)
+
+
+def test_a_locked_input_spares_the_others(skyfold):
+    skyfold("predict", "a.ms", "--model", write_model("m.fits", MODEL))
+    write_ms("b.ms", SEEN)
+    with tables.table("b.ms", readonly=False, lockoptions="permanent", ack=False):
+        assert "locked" in complaint(skyfold("predict", "a.ms", "b.ms", "--model", "m.fits", status=1))
+    assert_stokes_i(visibilities(MODEL))
+    with tables.table("a.ms", ack=False) as ms:
+        assert "SKYFOLD_INCOMPLETE" not in ms.colkeywordnames("MODEL_DATA")
+
+
+def test_the_advice_on_a_wild_row_works(skyfold):
+    with edit("a.ms") as ms:
+        ms.putcell("UVW", 3, np.full(3, 1e9))
+    write_model("m.fits", MODEL)
+    assert "set their UVW to 0" in complaint(skyfold("predict", "a.ms", "--model", "m.fits", status=1))
+    with edit("a.ms") as ms:
+        ms.putcell("UVW", 3, np.zeros(3))
+    skyfold("predict", "a.ms", "--model", "m.fits")
 
 
 def test_only_a_measurement_set_can_be_predicted_into(skyfold):

@@ -159,6 +159,18 @@ void check_column(const casa::Table &table, const std::string &name, const skf_i
                          name.c_str(), input.path, extent->first_row)};
 }
 
+skf_status check_writable(const skf_input *input, const char *name)
+{
+    return guarded(SKF_ERROR_OUTPUT, input->path, [&] {
+        const Layout layout = find_layout(input->path);
+        const casa::Table table = open_to_write(input->path);
+        if (table.tableDesc().isColumn(name))
+            check_column(table, name, *input);
+        else
+            check_room(table, layout, input->path);
+    });
+}
+
 /* Mapping the tiles makes casacore leave a new column's file sparse, rather than write all its zeros. */
 skf_status begin_column(const skf_input *input, const char *name)
 {
@@ -253,6 +265,6 @@ skf_status close_column(skf_ms_column *column)
 } // namespace skyfold
 
 const skf_ms_column_table skf_ms_columns = {
-    skyfold::begin_column, skyfold::finish_column, skyfold::open_column,
-    skyfold::get_cells,    skyfold::put_cells,     skyfold::close_column,
+    skyfold::check_writable, skyfold::begin_column, skyfold::finish_column, skyfold::open_column,
+    skyfold::get_cells,      skyfold::put_cells,    skyfold::close_column,
 };
