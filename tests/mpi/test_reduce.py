@@ -83,7 +83,8 @@ def test_benchmark_through_the_preload(launch, build, tmp_path, collective):
         )
         assert row["cpu_seconds"] > row["first_rank_cpu_seconds"] > 0
     assert "CPU seconds" in result.stdout
-    assert "skyfold-pmpi: rank 1 served 7 calls and passed on 7\n" in result.stderr
+    # Seven calls at each size, and the one in which ranks compare their command lines.
+    assert "skyfold-pmpi: rank 1 served 7 calls and passed on 8\n" in result.stderr
 
 
 @pytest.mark.parametrize(
