@@ -258,7 +258,12 @@ def count_openings(files, run):
         for file in files:
             assert libc.inotify_add_watch(events.fileno(), bytes(file), opened | closed) >= 0
         run()
-        return sum(mask == opened for _, mask, _, _ in struct.iter_unpack("iIII", events.read()))
+        # The kernel merges like events only if no other file's comes between, so merge them all by file.
+        count, last = 0, {}
+        for watch, mask, _, _ in struct.iter_unpack("iIII", events.read()):
+            count += mask == opened and last.get(watch) != opened
+            last[watch] = mask
+        return count
 
 
 def test_240_subbands_are_not_opened_by_every_rank(judge, tmp_path):
