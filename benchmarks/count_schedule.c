@@ -76,7 +76,7 @@ static void survey_node(job *j, const skf_kernels *kernels, int node)
     const skf_block slice = slice_of(j, node);
     skf_sorted sorted = {0};
     skf_tile_map own;
-    need(skf_sort(&sorted, j->group.context->pool, g, kernels, &slice, 1, SKF_CPU_BUCKET));
+    need(skf_sort(&sorted, j->group.context->pool, g, kernels, &slice, NULL, 1, false));
     need(skf_tile_map_of_group(&own, &j->group, g, &sorted));
     for (int64_t i = 0; i < sorted.bucket_count; i++)
         for (int plane = sorted.buckets[i].plane, tap = 0; tap < g->w.design.support; tap++) {
@@ -186,7 +186,7 @@ int main(int argc, char **argv)
     need(skf_context_create(NULL, NULL, &context));
     need(skf_group_open(&j.group, context, false));
     need(skf_pick_kernels(fov.precision, &kernels));
-    need(skf_find_coverage(context->pool, &fov, &j.whole, 1, &coverage));
+    need(skf_find_coverage(context->pool, &fov, &j.whole, 1, &coverage, &(skf_occupancy){0}));
     need(skf_choose_geometry(&j.geometry, &fov, &coverage, 1e-4, false));
     need(skf_tile_map_blank(&j.all, &j.group, g, g->planes));
     j.tiles = numbers(j.nodes * g->planes);

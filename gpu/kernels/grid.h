@@ -55,7 +55,7 @@ typedef struct skf_gpu_batch_scalars {
 /* For the kernels that work on a whole plane or image, [u][v]. */
 typedef struct skf_gpu_plane_scalars {
     skf_gpu_grid grid;
-    double scale[2], centre[2], middle_depth;
+    double scale[2], centre[2], slope[2], middle_depth;
     double w;             /* of the plane */
     double depth_to_unit; /* takes depth - middle_depth to [-1, 1] */
     int32_t pixels[2];

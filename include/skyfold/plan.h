@@ -66,6 +66,8 @@ typedef struct skf_plan_info {
     int64_t bytes_between_nodes;    /* sent by this rank */
     skf_inter_node inter_node;      /* by which it images; NCCL only if that carries planes or images */
     skf_reduce_mode predict_reduce; /* a prediction has nothing to sum, so it may take another way */
+    int64_t samples;                /* that all ranks grid, which resampling makes fewer than they have */
+    int tower_slabs;                /* slabs of support_w planes in a w-tower; 0 under w-stacking */
 } skf_plan_info;
 
 /* Flags of skf_plan_image() and skf_plan_predict(). */

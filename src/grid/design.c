@@ -3,12 +3,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "grid/fit.h"
 #include "runtime/numbers.h"
 
 const skf_design skf_designs[] = {
 #include "grid/designs.inc"
 };
 const int skf_design_count = SKF_COUNT_OF(skf_designs);
+
+const skf_design skf_single_plane = {.support = 1, .oversampling = 1, .gain = 1};
 
 /* The taps are fitted at these many values of x > 0, each giving a real and an imaginary equation. */
 enum {
@@ -19,17 +22,12 @@ enum {
 /* The share of a design's error that each polynomial may add. */
 static const double polynomial_share = 0.1;
 
-static double chebyshev_node(int index, int count)
-{
-    return cos(M_PI * (index + 0.5) / count);
-}
-
 /* Turns values at the Chebyshev nodes into the polynomial through them, by way of Newton's form. */
 static void interpolate(long double *values, int terms)
 {
     long double nodes[SKF_MAX_CORRECTION_TERMS], power[SKF_MAX_CORRECTION_TERMS] = {0};
     for (int i = 0; i < terms; i++)
-        nodes[i] = chebyshev_node(i, terms);
+        nodes[i] = skf_chebyshev_node(i, terms);
     for (int order = 1; order < terms; order++)
         for (int i = terms - 1; i >= order; i--)
             values[i] = (values[i] - values[i - 1]) / (nodes[i] - nodes[i - order]);
@@ -42,6 +40,8 @@ static void interpolate(long double *values, int terms)
 
 static double exact_correction(const skf_design *design, double x)
 {
+    if (design->beta == 0)
+        return 1;
     const double reach = M_PI * design->support * x, s = sqrt(design->beta * design->beta - reach * reach);
     return s / sinh(s) * sinh(design->beta) / design->beta;
 }
@@ -53,7 +53,7 @@ static void fit_correction(skf_gridding_kernel *kernel)
     for (int terms = 2; terms <= SKF_MAX_CORRECTION_TERMS; terms++) {
         long double values[SKF_MAX_CORRECTION_TERMS];
         for (int i = 0; i < terms; i++)
-            values[i] = exact_correction(design, edge * sqrt((chebyshev_node(i, terms) + 1) / 2));
+            values[i] = exact_correction(design, edge * sqrt((skf_chebyshev_node(i, terms) + 1) / 2));
         interpolate(values, terms);
         kernel->correction_terms = terms;
         for (int k = 0; k < terms; k++)
@@ -76,56 +76,27 @@ static int count_tap_terms(const skf_design *design)
 static void fill_column(double *column, const skf_design *design, double cells, const double *factors)
 {
     for (int i = 0; i < NODES; i++) {
-        const double phase = M_PI / design->oversampling * chebyshev_node(i, 2 * NODES) * cells;
+        const double phase = M_PI / design->oversampling * skf_chebyshev_node(i, 2 * NODES) * cells;
         column[2 * i] = (factors ? factors[i] : 1) * cos(phase);
         column[2 * i + 1] = (factors ? factors[i] : 1) * sin(phase);
     }
 }
 
-/* Takes from `column` its part along the unit vector `unit`, and returns that part's length. */
-static double take_projection(double *column, const double *unit)
+double skf_tap_position(const skf_design *design, int tap)
 {
-    double length = 0;
-    for (int i = 0; i < EQUATIONS; i++)
-        length += column[i] * unit[i];
-    for (int i = 0; i < EQUATIONS; i++)
-        column[i] -= length * unit[i];
-    return length;
+    if (design->beta == 0)
+        return -0.5 * skf_chebyshev_node(tap, design->support);
+    return tap - (design->support - 1) / 2.0;
 }
 
-/* The equations' matrix as Q R, by modified Gram-Schmidt. q holds Q's columns. */
-typedef struct factors {
-    double q[SKF_MAX_SUPPORT][EQUATIONS], r[SKF_MAX_SUPPORT][SKF_MAX_SUPPORT];
-} factors;
-
-static void factorise(factors *f, const skf_design *design)
+static void factorise(skf_fit *fit, const skf_design *design)
 {
     double h[NODES];
     for (int i = 0; i < NODES; i++)
-        h[i] = exact_correction(design, 0.5 / design->oversampling * chebyshev_node(i, 2 * NODES));
+        h[i] = exact_correction(design, 0.5 / design->oversampling * skf_chebyshev_node(i, 2 * NODES));
     for (int t = 0; t < design->support; t++) {
-        fill_column(f->q[t], design, t - (design->support - 1) / 2.0, h);
-        for (int k = 0; k < t; k++)
-            f->r[k][t] = take_projection(f->q[t], f->q[k]);
-        double squares = 0;
-        for (int i = 0; i < EQUATIONS; i++)
-            squares += f->q[t][i] * f->q[t][i];
-        f->r[t][t] = sqrt(squares);
-        for (int i = 0; i < EQUATIONS; i++)
-            f->q[t][i] /= f->r[t][t];
-    }
-}
-
-static void solve(const factors *f, const skf_design *design, double offset, double *taps)
-{
-    double wanted[EQUATIONS];
-    fill_column(wanted, design, offset, NULL);
-    for (int t = 0; t < design->support; t++)
-        taps[t] = take_projection(wanted, f->q[t]);
-    for (int t = design->support - 1; t >= 0; t--) {
-        for (int k = t + 1; k < design->support; k++)
-            taps[t] -= f->r[t][k] * taps[k];
-        taps[t] /= f->r[t][t];
+        fill_column(skf_fit_next_column(fit), design, skf_tap_position(design, t), h);
+        skf_fit_take_column(fit);
     }
 }
 
@@ -133,10 +104,13 @@ static void fit_taps(skf_gridding_kernel *kernel)
 {
     const skf_design *design = &kernel->design;
     const int terms = kernel->tap_terms = count_tap_terms(design);
-    factors f;
-    factorise(&f, design);
-    for (int i = 0; i < terms; i++)
-        solve(&f, design, chebyshev_node(i, terms) / 2, kernel->taps[i]);
+    double q[SKF_MAX_SUPPORT * EQUATIONS], r[SKF_MAX_SUPPORT * SKF_MAX_SUPPORT], wanted[EQUATIONS];
+    skf_fit fit = {EQUATIONS, SKF_MAX_SUPPORT, q, .r = r};
+    factorise(&fit, design);
+    for (int i = 0; i < terms; i++) {
+        fill_column(wanted, design, skf_chebyshev_node(i, terms) / 2, NULL);
+        skf_fit_solve(&fit, wanted, kernel->taps[i]);
+    }
     for (int t = 0; t < design->support; t++) {
         long double values[SKF_MAX_TAP_TERMS];
         for (int i = 0; i < terms; i++)
@@ -145,6 +119,14 @@ static void fit_taps(skf_gridding_kernel *kernel)
         for (int k = 0; k < terms; k++)
             kernel->taps[k][t] = (double)values[k];
     }
+}
+
+/* Interpolation at n Chebyshev nodes, in both the offset and x, errs by 4 (phase / 4)^n / n!, where the phase
+ * is the most that 2 pi x offset can be. Larger phases would need more terms than a tap may have. */
+skf_design skf_slab_design(int planes, double error)
+{
+    const double phase = fmin(4 * pow(error * tgamma(planes + 1) / 4, 1.0 / planes), 4.4);
+    return (skf_design){planes, M_PI / (2 * phase), .error = error, .gain = 1};
 }
 
 void skf_fit_kernel(skf_gridding_kernel *kernel, const skf_design *design)

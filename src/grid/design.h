@@ -8,7 +8,10 @@
  *
  * h is the inverse of a Kaiser-Bessel window's transform (Jackson et al. 1991). The taps are not that window,
  * but the least-squares solution of this equation, whose error is two to thirty times smaller (as in Ye et
- * al. 2020). */
+ * al. 2020).
+ *
+ * A slab, which is one cell thick in w, has a kernel of the same form. All its taps lie inside that cell, at
+ * Chebyshev nodes, and h is 1. */
 #ifndef SKF_GRID_DESIGN_H
 #define SKF_GRID_DESIGN_H
 
@@ -21,7 +24,7 @@ enum {
 typedef struct skf_design {
     int support;
     double oversampling;
-    double beta;  /* the Kaiser-Bessel shape */
+    double beta;  /* the Kaiser-Bessel shape; 0 for a slab */
     double error; /* in that equation, at the worst offset and x */
     double gain;  /* rms of h, by which rounding errors grow */
 } skf_design;
@@ -29,6 +32,15 @@ typedef struct skf_design {
 /* In order of oversampling, then support. */
 extern const skf_design skf_designs[];
 extern const int skf_design_count;
+
+/* Of the kernel that does nothing. */
+extern const skf_design skf_single_plane;
+
+/* The thickest slab that so many planes give within `error`. */
+skf_design skf_slab_design(int planes, double error);
+
+/* In cells from the kernel's centre. */
+double skf_tap_position(const skf_design *design, int tap);
 
 /* Polynomials have their highest power first. */
 typedef struct skf_gridding_kernel {
@@ -38,7 +50,6 @@ typedef struct skf_gridding_kernel {
     double correction[SKF_MAX_CORRECTION_TERMS];     /* in z = 2 (2 oversampling x)^2 - 1 */
 } skf_gridding_kernel;
 
-/* A support of 1 gives the kernel that does nothing. */
 void skf_fit_kernel(skf_gridding_kernel *kernel, const skf_design *design);
 
 double skf_kernel_tap(const skf_gridding_kernel *kernel, int tap, double z);

@@ -13,6 +13,11 @@ enum {
     SKF_KERNEL_SCRATCH = 256 << 10, /* bytes */
 };
 
+typedef enum skf_way {
+    SKF_TO_IMAGE,
+    SKF_FROM_IMAGE,
+} skf_way;
+
 /* A patch is a tile with the margin that its kernels reach, for a few planes:
  * complex [product][plane][skf_patch_rows()][skf_patch_pitch()]. */
 static inline int skf_patch_rows(int support)
@@ -25,7 +30,49 @@ static inline int skf_patch_pitch(int support)
     return SKF_TILE + (support <= 8 ? 8 : 16);
 }
 
-/* Runs that share their tile and first plane, and the patch that they meet. */
+/* A slab is [product][layer][SKF_SLAB_ROWS][SKF_SLAB_PITCH] cells, each with a few of its planes. A subgrid
+ * of one plane, and its coarse image, are complex [SKF_SUBGRID][SKF_SUBGRID_PITCH], with u or y fastest.
+ * Pitches are odd numbers of cache lines in single precision, so that a column is spread over the cache. */
+enum {
+    SKF_SLAB_CELL = 64, /* bytes */
+    SKF_SLAB_ROWS = SKF_SUBGRID + 2,
+    SKF_SLAB_PITCH = SKF_SUBGRID + 9,
+    SKF_LAYER_BYTES = SKF_SLAB_ROWS * SKF_SLAB_PITCH * SKF_SLAB_CELL,
+    SKF_SUBGRID_PITCH = SKF_SUBGRID + SKF_TILE + 8,
+    SKF_SUBGRID_CELLS = SKF_SUBGRID * SKF_SUBGRID_PITCH,
+};
+
+static inline int skf_planes_in_cell(const skf_geometry *geometry)
+{
+    return SKF_SLAB_CELL / geometry->cell_bytes;
+}
+
+static inline int skf_slab_layers(const skf_geometry *geometry)
+{
+    return geometry->method.w.support / skf_planes_in_cell(geometry);
+}
+
+/* In single precision, gridding needs as much again for sums that it puts aside. */
+static inline int64_t skf_slab_bytes(const skf_geometry *geometry, int products)
+{
+    const int copies = geometry->fov.precision == SKF_PRECISION_SINGLE ? 2 : 1;
+    return (int64_t)copies * products * skf_slab_layers(geometry) * SKF_LAYER_BYTES;
+}
+
+/* What takes a slab's planes to its middle, and a slab to its tower's, at the pixels of the coarse image.
+ * Along an axis on which they are symmetric, only the first half is held. */
+typedef struct skf_tower_screens {
+    int sides[2];
+    void *planes; /* complex [sides[SKF_U]][layer][sides[SKF_V]][plane in a cell] */
+    void *slabs;  /* complex [slab][sides[SKF_U]][SKF_SUBGRID], over SKF_SUBGRID^2 */
+} skf_tower_screens;
+
+static inline int skf_coarse_pixel(const skf_tower_screens *screens, int axis, int pixel)
+{
+    return pixel < screens->sides[axis] ? pixel : SKF_SUBGRID - pixel;
+}
+
+/* Runs that share their bin and level, and the patch or slab that they meet. */
 typedef struct skf_job {
     const skf_geometry *geometry;
     const skf_block *blocks; /* with padded frequencies */
@@ -38,7 +85,38 @@ typedef struct skf_job {
     double factor;         /* degridding: 1 or -1 */
     bool weighted;         /* degridding */
     void *patch, *scratch; /* aligned to 64 bytes; the scratch is zeroed before its first use */
+
+    /* With towers, the patch is a slab, which gridding finds and leaves zeroed. */
+    const skf_tower_screens *screens;
+    int slab;    /* in its tower */
+    void *image; /* the tower's coarse one, for each product */
 } skf_job;
+
+enum {
+    SKF_MOST_RESAMPLED = 64 /* channels that are resampled together */
+};
+
+/* The numbers in a row of a resampling matrix. Each element stands twice, and zeros fill the last vector. */
+static inline int skf_matrix_pitch(int columns)
+{
+    return 2 * (int)skf_round_up(columns, 8);
+}
+
+/* Some neighbouring channels of some rows, and the kept samples that stand for them. */
+typedef struct skf_resampling_job {
+    const skf_fov *fov;
+    const skf_block *block;
+    const uint32_t *rows;
+    int64_t row_count, first_channel;
+    int channels, kept;
+    const void *matrices[2]; /* by skf_way: [channels][kept], and its transpose */
+    void *values;            /* the block's */
+    bool weighted;           /* of a prediction */
+
+    const double *kept_frequencies;
+    void *kept_values, *kept_weights; /* [row_count][pitch]; the weights may be NULL for all 1 */
+    int64_t pitch;
+} skf_resampling_job;
 
 /* The part of a patch that was written. */
 typedef struct skf_reach {
@@ -73,6 +151,17 @@ typedef struct skf_kernels {
     skf_reach (*grid)(const skf_job *job);
     /* Adds to the job's values what its patch predicts. */
     void (*degrid)(const skf_job *job);
+    /* Adds the samples' coarse image to the job's; adds to their values what that predicts. */
+    void (*grid_slab)(const skf_job *job);
+    void (*degrid_slab)(const skf_job *job);
+    /* From a subgrid to its coarse image with a `sign` of 1, and back with -1. Spoils `from`. */
+    void (*transform_subgrid)(void *to, void *from, int sign);
+
+    /* Sets the kept values, or if the job has no values, the kept weights. */
+    void (*resample)(const skf_resampling_job *job);
+    /* The adjoint: adds to the values what lies between the kept ones. */
+    void (*interpolate)(const skf_resampling_job *job);
+
     /* Adds `rows` rows of `columns` cells, a multiple of 8, from a patch to a tile, and zeroes them. */
     void (*flush)(void *tile, void *patch, int pitch, int rows, int columns);
     /* Copies the same from a tile to a patch. */

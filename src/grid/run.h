@@ -1,4 +1,4 @@
-/* The unit that is sorted: neighbouring channels of one row, whose kernels start in one tile and plane. */
+/* The unit that is sorted: neighbouring channels of one row, whose kernels start in one bin and level. */
 #ifndef SKF_GRID_RUN_H
 #define SKF_GRID_RUN_H
 
@@ -13,7 +13,7 @@ enum {
 typedef struct skf_run {
     uint32_t block, row;
     uint32_t channel : 24, count : 8;
-    uint32_t key; /* tile_u * planes + first plane: the order within a strip */
+    uint32_t key; /* bin_u * levels + level: the order within a strip */
 } skf_run;
 
 /* The weight of a block's sample, counted over rows and channels; 0 if it is left out. */
@@ -34,6 +34,20 @@ static inline bool skf_any_weight(const skf_block *block, skf_precision precisio
         if (skf_weight_of(block, precision, sample) != 0)
             return true;
     return false;
+}
+
+/* Whether at least `least` samples of a row have weight. */
+static inline bool skf_has_weights(const skf_block *block, skf_precision precision, int64_t row,
+                                   int64_t least)
+{
+    const int64_t end = (row + 1) * block->channels;
+    for (int64_t sample = row * block->channels; least > 0 && least <= end - sample;) {
+        /* All of these must have weight, so the loop has no branch but the block's. */
+        const int64_t stop = sample + least;
+        for (; sample < stop; sample++)
+            least -= skf_weight_of(block, precision, sample) != 0;
+    }
+    return least <= 0;
 }
 
 #endif

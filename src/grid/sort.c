@@ -13,7 +13,17 @@ enum {
     /* A strip with more possible keys per run than this is sorted by comparison. */
     KEYS_PER_RUN = 32,
     TASK_SAMPLES = 1 << 15,
-    BUCKET_OVERHEAD = 64, /* in samples: what emptying a patch costs */
+    /* In samples: what emptying a patch costs, and transforming a slab. */
+    PATCH_OVERHEAD = 64,
+    SLAB_OVERHEAD = 2048,
+};
+
+/* The samples at which a bucket is full. A GPU needs many more buckets to keep busy, and each of a slab's
+ * costs an FFT. */
+enum {
+    CPU_BUCKET = 8192,
+    GPU_BUCKET = 1024,
+    SLAB_BUCKET = 1 << 17,
 };
 
 /* One thread's runs of the part at hand, in row order. */
@@ -89,7 +99,7 @@ static void find_runs(const sorter *s, finder *f, const skf_row_range *part)
     int filled = 0;
     f->count = 0;
     for (int64_t row = part->first_row; row < part->end_row; row++) {
-        if (!skf_any_weight(block, fov->precision, row * block->channels, block->channels))
+        if (!skf_row_is_gridded(s->sorted, fov->precision, part->block, row))
             continue;
         const skf_baseline baseline = skf_baseline_of(fov, block, row);
         for (int64_t channel = 0; channel < block->channels;) {
@@ -156,7 +166,7 @@ static int compare_runs(const void *left, const void *right)
 static int64_t cut_buckets(const sorter *s, int64_t strip, skf_bucket *buckets)
 {
     const skf_run *runs = s->sorted->runs;
-    const uint32_t planes = (uint32_t)s->geometry->planes;
+    const uint32_t levels = skf_count_levels(s->geometry), per_plane = s->geometry->levels_per_plane;
     int64_t count = 0;
     for (int64_t first = s->first_run[strip], end = first; first < s->first_run[strip + 1];
          first = end, count++) {
@@ -165,7 +175,8 @@ static int64_t cut_buckets(const sorter *s, int64_t strip, skf_bucket *buckets)
         while (end < s->first_run[strip + 1] && runs[end].key == key && samples < s->bucket_samples)
             samples += runs[end++].count;
         if (buckets)
-            buckets[count] = (skf_bucket){first, end - first, samples, key / planes, strip, key % planes};
+            buckets[count] = (skf_bucket){
+                first, end - first, samples, key / levels, strip, key % levels / per_plane, key % per_plane};
     }
     return count;
 }
@@ -176,7 +187,7 @@ static void sort_strip(void *context, int64_t strip, int thread)
     const sorter *s = context;
     skf_run *out = s->sorted->runs + s->first_run[strip];
     const int64_t total = s->first_run[strip + 1] - s->first_run[strip];
-    const int64_t keys = (int64_t)s->geometry->tiles[SKF_U] * s->geometry->planes;
+    const int64_t keys = (int64_t)s->geometry->bins[SKF_U] * skf_count_levels(s->geometry);
     uint32_t *next = keys <= KEYS_PER_RUN * total && total <= UINT32_MAX ? calloc(keys, sizeof *next) : NULL;
 
     int64_t count, filled = 0;
@@ -210,12 +221,13 @@ static void write_buckets(void *context, int64_t strip, int thread)
 }
 
 /* Counts the tasks, and writes where they start if there is an array for that. */
-static void cut_tasks(skf_sorted *sorted)
+static void cut_tasks(skf_sorted *sorted, bool has_towers)
 {
+    const int overhead = has_towers ? SLAB_OVERHEAD : PATCH_OVERHEAD;
     sorted->task_count = 0;
     for (int64_t bucket = 0; bucket < sorted->bucket_count; sorted->task_count++) {
-        for (int work = 0; bucket < sorted->bucket_count && work < TASK_SAMPLES; bucket++)
-            work += sorted->buckets[bucket].samples + BUCKET_OVERHEAD;
+        for (int64_t work = 0; bucket < sorted->bucket_count && work < TASK_SAMPLES; bucket++)
+            work += sorted->buckets[bucket].samples + overhead;
         if (sorted->first_of_task)
             sorted->first_of_task[sorted->task_count + 1] = bucket;
     }
@@ -303,23 +315,26 @@ static skf_status run_sorter(sorter *s, skf_pool *pool)
         return skf_no_memory("the sorted samples");
     skf_pool_for(pool, s->strips, write_buckets, s);
 
-    cut_tasks(sorted);
+    cut_tasks(sorted, skf_has_towers(s->geometry));
     if (!(sorted->first_of_task = skf_alloc(sorted->task_count + 1, sizeof(int64_t))))
         return skf_no_memory("the sorted samples");
-    cut_tasks(sorted);
+    cut_tasks(sorted, skf_has_towers(s->geometry));
     return skf_ok();
 }
 
 skf_status skf_sort(skf_sorted *sorted, skf_pool *pool, const skf_geometry *geometry,
-                    const skf_kernels *kernels, const skf_block *blocks, int64_t count, int bucket_samples)
+                    const skf_kernels *kernels, const skf_block *blocks, const uint8_t *const *resampled,
+                    int64_t count, bool for_gpu)
 {
     SKF_TRY(copy_blocks(sorted, blocks, count));
+    sorted->resampled = resampled;
+    const int cpu_bucket = skf_has_towers(geometry) ? SLAB_BUCKET : CPU_BUCKET;
     sorter s = {.sorted = sorted,
                 .geometry = geometry,
                 .kernels = kernels,
-                .strips = geometry->tiles[SKF_V],
+                .strips = geometry->bins[SKF_V],
                 .threads = skf_pool_threads(pool),
-                .bucket_samples = bucket_samples};
+                .bucket_samples = for_gpu ? GPU_BUCKET : cpu_bucket};
     const skf_status status = run_sorter(&s, pool);
     close_sorter(&s);
     return status;

@@ -9,11 +9,6 @@
 #include "grid/fft.h"
 #include "grid/kernels.h"
 
-typedef enum skf_way {
-    SKF_TO_IMAGE,
-    SKF_FROM_IMAGE,
-} skf_way;
-
 typedef struct skf_transform {
     const skf_geometry *geometry;
     const skf_kernels *kernels;

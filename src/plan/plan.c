@@ -2,12 +2,17 @@
 #include "plan/plan.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "grid/choose.h"
 #include "grid/coverage.h"
 #include "grid/dispatch.h"
+#include "grid/resample.h"
 #include "plan/driver.h"
 #include "runtime/arrays.h"
+
+/* Of epsilon, where any row is resampled. */
+static const double resampling_share = 0.15;
 
 struct skf_plan {
     skf_problem problem;
@@ -15,7 +20,9 @@ struct skf_plan {
     skf_plan_options options;
     skf_plan_info info;
     skf_context *own_context; /* if the caller gave none */
-    int64_t reserved;         /* for the sorting */
+    skf_fov fov;
+    skf_resampling resampling;
+    int64_t reserved, awake_reserved; /* for the resampling and the sorting; for the kept values */
 };
 
 void(skf_plan_options_init)(skf_plan_options *options)
@@ -73,6 +80,7 @@ static skf_fov fov_of(const skf_plan_options *o)
         fov.sign[axis] = (is_x ? o->flip_u : o->flip_v) ? -1 : 1;
         fov.column[axis] = is_x ? 0 : 1;
     }
+    skf_recentre(&fov);
     return fov;
 }
 
@@ -116,7 +124,8 @@ int64_t skf_plan_least_memory(const skf_team *team, const skf_plan_options *opti
 }
 
 /* Checks that the ranks ask for the same, and gives each what all samples span and the least room. */
-static skf_status compare_ranks(const skf_plan *plan, skf_coverage *coverage, int64_t *room)
+static skf_status compare_ranks(const skf_plan *plan, skf_coverage *coverage, skf_occupancy *occupancy,
+                                int64_t *room)
 {
     const skf_context *context = plan->problem.context;
     const skf_plan_options *o = &plan->options;
@@ -135,12 +144,15 @@ static skf_status compare_ranks(const skf_plan *plan, skf_coverage *coverage, in
         most[5 + 2 * i] = -asked[i];
     }
     SKF_TRY(skf_allreduce(context->team, most, most, SKF_COUNT_OF(most), SKF_DOUBLE, SKF_MAX));
-    SKF_TRY(skf_combine_counts(context, &coverage->samples, 1, SKF_SUM));
+    int64_t sums[] = {coverage->samples, llround(skf_count_occupied(occupancy))};
+    SKF_TRY(skf_combine_counts(context, sums, SKF_COUNT_OF(sums), SKF_SUM));
+    SKF_TRY(skf_team_unite(context->team, occupancy->bits, SKF_OCCUPANCY_WORDS));
     for (int i = 0; i < ASKED; i++)
         if (most[4 + 2 * i] != -most[5 + 2 * i])
             return skf_fail(SKF_ERROR_ARGUMENT,
                             "the ranks ask for different images; their options must be equal");
-    *coverage = (skf_coverage){coverage->samples ? -most[0] : 0, most[1], most[2], coverage->samples};
+    *coverage = (skf_coverage){sums[0] ? -most[0] : 0,        most[1],        most[2], sums[0],
+                               skf_count_occupied(occupancy), (double)sums[1]};
     *room = (int64_t)fmin(-most[3], 0x1p62);
     return skf_ok();
 }
@@ -158,26 +170,36 @@ static skf_status open_gpu(skf_plan *plan)
 void skf_plan_rest(skf_plan *plan)
 {
     skf_driver_close(&plan->driver);
+    skf_resampling_rest(&plan->resampling);
+    skf_release(plan->problem.context, &plan->awake_reserved);
     skf_gpu_close(plan->problem.gpu);
     plan->problem.gpu = NULL;
+}
+
+static skf_status take_planes(skf_plan *plan)
+{
+    skf_problem *p = &plan->problem;
+    SKF_TRY(skf_reserve(p->context, plan->resampling.kept_samples * p->geometry.cell_bytes,
+                        &plan->awake_reserved));
+    SKF_TRY(skf_driver_open(&plan->driver, p, plan->options.reduce, plan->options.psf ? 2 : 1));
+    return skf_agree(p->context, skf_resampling_wake(&plan->resampling));
 }
 
 static skf_status wake(skf_plan *plan)
 {
     skf_problem *p = &plan->problem;
     skf_plan_options *o = &plan->options;
-    const int products = o->psf ? 2 : 1;
     if (plan->driver.problem)
         return skf_ok();
     skf_stage(p->context, "sort");
     SKF_TRY(open_gpu(plan));
-    skf_status status = skf_driver_open(&plan->driver, p, o->reduce, products);
+    skf_status status = take_planes(plan);
     /* A GPU that nobody asked for must not fail a plan that the CPU can carry out. */
     if (status.code != SKF_OK && p->gpu && o->backend == SKF_BACKEND_AUTO && o->reduce != SKF_REDUCE_NCCL) {
         skf_warn_of(p->context, "using the CPU: %s", status.message);
         skf_plan_rest(plan);
         o->backend = SKF_BACKEND_CPU;
-        status = skf_driver_open(&plan->driver, p, o->reduce, products);
+        status = take_planes(plan);
     }
     if (status.code != SKF_OK) {
         skf_plan_rest(plan);
@@ -212,10 +234,7 @@ static skf_status warn_of_rounding(const skf_plan *plan)
     const skf_bucket *buckets = p->sorted.buckets;
     int64_t most = 0;
     for (int64_t i = 1, alike = 1; i < p->sorted.bucket_count; i++) {
-        const bool goes_on = buckets[i].strip == buckets[i - 1].strip &&
-                             buckets[i].tile_u == buckets[i - 1].tile_u &&
-                             buckets[i].plane == buckets[i - 1].plane;
-        alike = goes_on ? alike + 1 : 1;
+        alike = skf_share_tiles(&buckets[i], &buckets[i - 1]) ? alike + 1 : 1;
         most = skf_max(most, alike);
     }
     SKF_TRY(skf_combine_counts(p->context, &most, 1, SKF_MAX));
@@ -228,39 +247,88 @@ static skf_status warn_of_rounding(const skf_plan *plan)
     return skf_ok();
 }
 
-/* what the samples span -> kernel and grid -> sort -> planes for each owner */
-static skf_status prepare(skf_plan *plan, const skf_block *blocks, int64_t count)
+static void unsort(skf_plan *plan)
+{
+    skf_plan_rest(plan);
+    skf_sorted_free(&plan->problem.sorted);
+    skf_resampling_close(&plan->resampling);
+    skf_release(plan->problem.context, &plan->reserved);
+}
+
+/* resample -> method and grid -> sort -> planes for each owner
+ *
+ * A `frugal` plan does without resampling and w-towers, whose memory skf_plan_least_memory() leaves out. */
+static skf_status sort(skf_plan *plan, const skf_block *blocks, int64_t count, skf_coverage coverage,
+                       int64_t room, bool frugal)
 {
     skf_problem *p = &plan->problem;
     skf_context *context = p->context;
     const skf_plan_options *o = &plan->options;
     const skf_geometry *g = &p->geometry;
-    const skf_fov fov = fov_of(o);
-    skf_stage(context, "sort");
-
-    skf_coverage coverage = {0};
-    skf_status status = skf_pick_kernels(o->precision, &p->kernels);
-    if (status.code == SKF_OK)
-        status = skf_find_coverage(context->pool, &fov, blocks, count, &coverage);
-    SKF_TRY(skf_agree(context, status));
-    int64_t room;
-    SKF_TRY(compare_ranks(plan, &coverage, &room));
-    SKF_TRY(skf_choose_geometry(&p->geometry, &fov, &coverage, o->epsilon, room < skf_plan_ample_memory(o)));
+    skf_resampling *r = &plan->resampling;
+    *r = (skf_resampling){&plan->fov,
+                          p->kernels,
+                          context->pool,
+                          resampling_share * o->epsilon,
+                          coverage.samples,
+                          frugal ? 0 : room / 3 / context->layout->node_ranks,
+                          .keeps_weights = o->psf};
+    SKF_TRY(skf_agree(context, skf_resampling_open(r, blocks, count)));
+    int64_t resampled[] = {r->saved_samples, r->kept_samples};
+    SKF_TRY(skf_combine_counts(context, resampled, SKF_COUNT_OF(resampled), SKF_SUM));
+    coverage.samples -= resampled[0];
 
     SKF_TRY(open_gpu(plan));
     if (!p->gpu)
         plan->options.backend = SKF_BACKEND_CPU;
-    SKF_TRY(skf_agree(context, skf_sort(&p->sorted, context->pool, g, p->kernels, blocks, count,
-                                        p->gpu ? SKF_GPU_BUCKET : SKF_CPU_BUCKET)));
-    SKF_TRY(skf_reserve(context, skf_sorted_bytes(&p->sorted), &plan->reserved));
-    SKF_TRY(warn_of_rounding(plan));
+    if (p->gpu || frugal)
+        coverage.slabs = 0;
+    SKF_TRY(skf_choose_geometry(&p->geometry, &plan->fov, &coverage,
+                                o->epsilon - (resampled[1] ? r->error : 0), room < skf_plan_ample_memory(o)));
+    const int x_axis = plan->fov.column[SKF_U] == 0 ? SKF_U : SKF_V;
+    plan->info = (skf_plan_info){
+        g->cells[x_axis],         g->cells[1 - x_axis],        g->planes,
+        g->uv.design.support,     g->method.w.support,         skf_pool_threads(context->pool),
+        .simd = p->kernels->simd, .samples = coverage.samples, .tower_slabs = g->method.height};
 
-    const int x_axis = fov.column[SKF_U] == 0 ? SKF_U : SKF_V;
-    plan->info =
-        (skf_plan_info){g->cells[x_axis],        g->cells[1 - x_axis], g->planes,
-                        g->uv.design.support,    g->w.design.support,  skf_pool_threads(context->pool),
-                        .simd = p->kernels->simd};
+    SKF_TRY(skf_agree(context, skf_sort(&p->sorted, context->pool, g, p->kernels, r->blocks, r->resampled,
+                                        r->block_count, p->gpu)));
+    SKF_TRY(skf_reserve(context, r->bytes + skf_sorted_bytes(&p->sorted), &plan->reserved));
+    if (getenv("SKF_DEBUG"))
+        fprintf(stderr,
+                "cells %d S %d sigma %g planes %d height %d n %d theta %.2f margin %d bin %d tower_error "
+                "%.1e samples %ld kept %ld runs %ld buckets %ld typical %.0f\n",
+                g->cells[0], g->uv.design.support, g->uv.design.oversampling, g->planes, g->method.height,
+                g->method.w.support, 1 / g->method.w.oversampling, g->method.margin, g->bin,
+                g->method.tower_error, coverage.samples, r->kept_samples, p->sorted.run_count,
+                p->sorted.bucket_count, coverage.slabs);
     return wake(plan);
+}
+
+static skf_status prepare(skf_plan *plan, const skf_block *blocks, int64_t count)
+{
+    skf_problem *p = &plan->problem;
+    skf_context *context = p->context;
+    plan->fov = fov_of(&plan->options);
+    skf_stage(context, "sort");
+
+    skf_coverage coverage = {0};
+    skf_occupancy occupancy;
+    skf_status status = skf_pick_kernels(plan->options.precision, &p->kernels);
+    if (status.code == SKF_OK)
+        status = skf_find_coverage(context->pool, &plan->fov, blocks, count, &coverage, &occupancy);
+    SKF_TRY(skf_agree(context, status));
+    int64_t room;
+    SKF_TRY(compare_ranks(plan, &coverage, &occupancy, &room));
+
+    status = sort(plan, blocks, count, coverage, room, false);
+    if (status.code == SKF_ERROR_MEMORY &&
+        (plan->info.tower_slabs || plan->info.samples != coverage.samples)) {
+        unsort(plan);
+        status = sort(plan, blocks, count, coverage, room, true);
+    }
+    SKF_TRY(status);
+    return warn_of_rounding(plan);
 }
 
 /* `status` is that of taking the options. */
@@ -316,17 +384,15 @@ void skf_plan_destroy(skf_plan *plan)
 {
     if (!plan)
         return;
-    skf_plan_rest(plan);
-    skf_sorted_free(&plan->problem.sorted);
-    skf_release(plan->problem.context, &plan->reserved);
+    unsort(plan);
     skf_context_destroy(plan->own_context);
     skf_free(plan);
 }
 
-static skf_status check_values(const skf_sorted *sorted, const void *const *values)
+static skf_status check_values(const skf_resampling *r, const void *const *values)
 {
-    for (int64_t b = 0; b < sorted->block_count; b++)
-        if (sorted->blocks[b].rows * sorted->blocks[b].channels > 0 && (!values || !values[b]))
+    for (int64_t b = 0; b < r->given; b++)
+        if (r->blocks[b].rows * r->blocks[b].channels > 0 && (!values || !values[b]))
             return skf_fail(SKF_ERROR_ARGUMENT, "block %" PRId64 " has no values", b);
     return skf_ok();
 }
@@ -342,7 +408,7 @@ skf_status skf_plan_image(skf_plan *plan, const void *const *values, void *image
     const int products = roots[0] ? 2 : 1;
     flags = roots[1];
 
-    skf_status status = check_values(&plan->problem.sorted, values);
+    skf_status status = check_values(&plan->resampling, values);
     if (flags & ~(unsigned)(SKF_ADD | SKF_EVERY_RANK))
         status = skf_fail(SKF_ERROR_ARGUMENT, "an image takes only the flags SKF_ADD and SKF_EVERY_RANK");
     else if (products > 1 && !plan->options.psf)
@@ -356,7 +422,10 @@ skf_status skf_plan_image(skf_plan *plan, const void *const *values, void *image
         skf_stage(context, "fft");
         for (int i = 0; i < products && is_root && !(flags & SKF_ADD); i++)
             skf_copy_array(context->pool, images[i], NULL, bytes);
-        status = skf_driver_image(&plan->driver, values, images, products);
+        skf_stage(context, "grid");
+        skf_resample(&plan->resampling, values);
+        status =
+            skf_driver_image(&plan->driver, (const void *const *)plan->resampling.values, images, products);
     }
     for (int i = 0; i < products && flags & SKF_EVERY_RANK && status.code == SKF_OK; i++)
         status = skf_team_broadcast(context->team, images[i], bytes, 0);
@@ -366,12 +435,12 @@ skf_status skf_plan_image(skf_plan *plan, const void *const *values, void *image
 skf_status skf_plan_predict(skf_plan *plan, const void *model, void *const *values, unsigned flags)
 {
     skf_context *context = plan->problem.context;
-    const skf_sorted *sorted = &plan->problem.sorted;
+    skf_resampling *r = &plan->resampling;
     const int64_t sent = skf_bytes_sent(context);
     unsigned root_flags = flags;
     SKF_TRY(skf_team_broadcast(context->team, &root_flags, sizeof root_flags, 0));
 
-    skf_status status = check_values(sorted, (const void *const *)values);
+    skf_status status = check_values(r, (const void *const *)values);
     if (flags != root_flags || flags & ~(unsigned)(SKF_ADD | SKF_SUBTRACT | SKF_UNWEIGHTED) ||
         (flags & SKF_ADD && flags & SKF_SUBTRACT))
         status =
@@ -384,13 +453,18 @@ skf_status skf_plan_predict(skf_plan *plan, const void *model, void *const *valu
     status = wake(plan);
     if (status.code == SKF_OK) {
         skf_grid_stage(context);
-        for (int64_t b = 0; b < sorted->block_count && !(flags & (SKF_ADD | SKF_SUBTRACT)); b++) {
-            const int64_t samples = sorted->blocks[b].rows * sorted->blocks[b].channels;
+        for (int64_t b = 0; b < r->given && !(flags & (SKF_ADD | SKF_SUBTRACT)); b++) {
+            const int64_t samples = r->blocks[b].rows * r->blocks[b].channels;
             if (samples > 0)
                 skf_copy_array(context->pool, values[b], NULL, samples * plan->problem.geometry.cell_bytes);
         }
-        status = skf_driver_predict(&plan->driver, model, values, flags & SKF_SUBTRACT ? -1 : 1,
+        skf_start_prediction(r, values);
+        status = skf_driver_predict(&plan->driver, model, r->values, flags & SKF_SUBTRACT ? -1 : 1,
                                     !(flags & SKF_UNWEIGHTED));
+    }
+    if (status.code == SKF_OK) {
+        skf_grid_stage(context);
+        skf_interpolate(r, !(flags & SKF_UNWEIGHTED));
     }
     return finish(plan, sent, status);
 }

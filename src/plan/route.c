@@ -31,17 +31,18 @@ typedef struct walk {
     row_name **next_row; /* by group; NULL if rows are only counted */
 } walk;
 
-static void walk_block(const walk *w, const skf_block *block, uint32_t index)
+static void walk_block(const walk *w, const skf_sorted *sorted, uint32_t index)
 {
+    const skf_block *block = &sorted->blocks[index];
     const skf_geometry *g = w->geometry;
     double least_hz, most_hz;
     skf_frequency_range(block, &least_hz, &most_hz);
     for (int64_t row = 0; row < block->rows; row++) {
-        if (!skf_any_weight(block, g->fov.precision, row * block->channels, block->channels))
+        if (!skf_row_is_gridded(sorted, g->fov.precision, index, row))
             continue;
         const double per_hz = skf_baseline_of(&g->fov, block, row).w;
-        const int end = skf_place_in_planes(g, per_hz * most_hz).first + g->w.design.support;
-        for (int plane = skf_place_in_planes(g, per_hz * least_hz).first; plane < end;) {
+        const int end = skf_first_plane(g, per_hz * most_hz) + g->w.design.support;
+        for (int plane = skf_first_plane(g, per_hz * least_hz); plane < end;) {
             const int group = w->owner_of[plane];
             plane = skf_planes_of_group(w->schedule, group).end;
             if (group == w->home)
@@ -66,7 +67,7 @@ static skf_status walk_rows(walk w, const skf_sorted *sorted, skf_parcel *parcel
         parcels[group] = (skf_parcel){0};
     }
     for (int64_t b = 0; ready && b < sorted->block_count; b++) {
-        walk_block(&w, &sorted->blocks[b], (uint32_t)b);
+        walk_block(&w, sorted, (uint32_t)b);
         for (int group = 0; group < groups; group++) {
             const label l = {w.rows[group], sorted->blocks[b].channels};
             parcels[group].blocks += l.rows > 0;
@@ -227,7 +228,7 @@ static skf_status sort_guests(skf_route *route)
         values += blocks[b].rows * blocks[b].channels * p->geometry.cell_bytes;
     }
     const skf_status status =
-        skf_sort(&route->guests, p->context->pool, &p->geometry, p->kernels, blocks, count, SKF_CPU_BUCKET);
+        skf_sort(&route->guests, p->context->pool, &p->geometry, p->kernels, blocks, NULL, count, false);
     skf_free(blocks);
     return status;
 }

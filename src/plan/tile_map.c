@@ -67,11 +67,13 @@ static void mark_strip(const marking *m, const skf_bucket *first, const skf_buck
     const skf_tile_map *map = m->map;
     skf_group_lock(m->group, strip);
     for (const skf_bucket *bucket = first; bucket < end; bucket++) {
-        const int own = bucket->tile_u, next = (own + 1) % m->geometry->tiles[SKF_U];
+        const skf_tile_span span = skf_tiles_of_bin(m->geometry, SKF_U, bucket->bin_u);
         for (int plane = bucket->plane; plane < bucket->plane + m->geometry->w.design.support; plane++) {
             uint64_t *bits = map->bits + ((int64_t)plane * map->strips + strip) * map->words;
-            bits[own / 64] |= UINT64_C(1) << own % 64;
-            bits[next / 64] |= UINT64_C(1) << next % 64;
+            for (int i = 0, tile = span.first % m->geometry->tiles[SKF_U]; i < span.count; i++) {
+                bits[tile / 64] |= UINT64_C(1) << tile % 64;
+                tile = tile + 1 < m->geometry->tiles[SKF_U] ? tile + 1 : 0;
+            }
         }
     }
     skf_group_unlock(m->group, strip);
@@ -87,8 +89,9 @@ static void mark_buckets(void *context, int64_t task, int thread)
          first = end) {
         while (end < last && end->strip == first->strip)
             end++;
-        mark_strip(m, first, end, first->strip);
-        mark_strip(m, first, end, (first->strip + 1) % m->map->strips);
+        const skf_tile_span span = skf_tiles_of_bin(m->geometry, SKF_V, first->strip);
+        for (int i = 0; i < span.count; i++)
+            mark_strip(m, first, end, (span.first + i) % m->map->strips);
     }
 }
 

@@ -16,8 +16,7 @@ typedef struct skf_tile_map {
 
 int64_t skf_tile_map_bytes(const skf_geometry *geometry);
 
-/* The tiles that the group's buckets can reach: their own, and the next in u, in v and in both.
- * Collective in the team, as are the three below. */
+/* The tiles that the group's buckets can reach. Collective in the team, as are the three below. */
 skf_status skf_tile_map_of_group(skf_tile_map *map, skf_group *group, const skf_geometry *geometry,
                                  const skf_sorted *sorted);
 
@@ -75,6 +74,12 @@ static inline int64_t skf_tile_offset(const skf_tiles *tiles, int64_t index)
 {
     return (index - skf_first_tile(tiles->map, tiles->planes.first, 0)) * tiles->products *
            tiles->map->tile_bytes;
+}
+
+/* The group's lock for adding to a tile, in any plane. */
+static inline int64_t skf_lock_of_tile(const skf_tiles *tiles, const skf_group *group, int strip, int tile_u)
+{
+    return strip * 131 + tile_u + (tiles->private ? 509 * group->member : 0);
 }
 
 static inline char *skf_strip_of(const skf_tiles *tiles, int plane, int strip)

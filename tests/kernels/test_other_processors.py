@@ -22,7 +22,7 @@ def build_checker(folder, compiler, simd, flags):
             subprocess.run(
                 [*command, *names, header, "-c", GRID / "kernels" / source, "-o", objects[-1]], check=True
             )
-    sources = [GRID / f"{name}.c" for name in ("check", "design", "dispatch", "geometry")]
+    sources = [GRID / f"{name}.c" for name in ("check", "design", "dispatch", "fit", "geometry", "trials")]
     sources.append(ROOT / "numa" / "simd.c")
     program = folder / "check"
     subprocess.run(

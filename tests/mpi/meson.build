@@ -14,6 +14,13 @@ foreach ranks, problems : {'1': '60', '2': '20', '3': '10', '5': '10', '8': '6'}
   test(f'plan on @ranks@ ranks', mpirun, args: ['-n', ranks, plan_test, problems, ranks + '00'],
        env: mpi_test_env, suite: 'grid', timeout: 180)
 endforeach
+methods_test = executable('plan_methods', 'plan_methods.c', include_directories: source_include,
+  dependencies: [skyfold_dep, m_dep],
+)
+foreach ranks, problems : {'1': '24', '3': '4'}
+  test(f'resampling and towers on @ranks@ ranks', mpirun, args: ['-n', ranks, methods_test, problems],
+       env: mpi_test_env, suite: 'grid', timeout: 300)
+endforeach
 test('plan at its limits', mpirun, env: mpi_test_env, suite: 'grid', timeout: 180,
      args: ['-n', '3', executable('plan_limits', 'plan_limits.c', dependencies: [skyfold_dep, m_dep])])
 

@@ -38,7 +38,7 @@ if get_option('b_sanitize') == 'none' and cc.has_link_argument('-fsanitize=threa
   )
 endif
 
-foreach name : ['grid', 'memory']
+foreach name : ['grid', 'memory', 'towers']
   test(name, executable(name, name + '.c', dependencies: [skyfold_internal_dep, cmocka_dep]), suite: 'grid', timeout: 120)
 endforeach
 

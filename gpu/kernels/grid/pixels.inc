@@ -1,7 +1,5 @@
 /* The kernels between the planes and the image. Each has a thread for every cell or pixel. */
 
-#define BEYOND_HORIZON 2.0
-
 /* Where the calling thread's cell of a whole plane lies in the ring, or -1. A group takes one tile. */
 FUNCTION int64_t find_cell(const skf_gpu_plane_scalars g, GLOBAL const skf_gpu_map_word *map,
                            int64_t *in_plane)
@@ -35,7 +33,8 @@ KERNEL(extract_tiles, TILE *TILE, skf_gpu_plane_scalars)
 typedef struct pixel {
     int line, column;
     int64_t cell; /* in the transformed plane */
-    double depth; /* 1 - n, or BEYOND_HORIZON */
+    double n;     /* 0 beyond the horizon */
+    double depth; /* 1 - n less its slopes, from the middle */
 } pixel;
 
 FUNCTION pixel find_pixel(const skf_gpu_plane_scalars g, int64_t index)
@@ -49,7 +48,8 @@ FUNCTION pixel find_pixel(const skf_gpu_plane_scalars g, int64_t index)
 
     const double x = g.centre[0] + i * g.scale[0], y = g.centre[1] + j * g.scale[1];
     const double r2 = g.flat ? 0 : x * x + y * y;
-    found.depth = r2 < 1 ? r2 / (1 + sqrt(1 - r2)) : BEYOND_HORIZON;
+    found.n = r2 < 1 ? sqrt(1 - r2) : 0;
+    found.depth = r2 < 1 ? r2 / (1 + found.n) - g.slope[0] * x - g.slope[1] * y - g.middle_depth : 0;
     return found;
 }
 
@@ -60,7 +60,7 @@ FUNCTION bool is_in_image(const skf_gpu_plane_scalars g, int64_t index)
 
 FUNCTION real2 screen_at(const skf_gpu_plane_scalars g, double depth)
 {
-    const double turns = g.w * (depth - g.middle_depth);
+    const double turns = g.w * depth;
     return unit_phasor((real)(turns - rint(turns)));
 }
 
@@ -92,10 +92,10 @@ KERNEL(correct_image, 256, skf_gpu_plane_scalars)
     if (!is_in_image(g, global_index()))
         return;
     const pixel at = find_pixel(g, global_index());
-    const double unit = (at.depth - g.middle_depth) * g.depth_to_unit, z = 2 * unit * unit - 1;
+    const double unit = at.depth * g.depth_to_unit, z = 2 * unit * unit - 1;
     double factor = 0;
     for (int term = 0; term < g.correction_terms; term++)
         factor = factor * z + factors[g.pixels[0] + g.pixels[1] + term];
-    factor *= factors[at.line] * factors[g.pixels[0] + at.column] / (g.divide_by_n ? 1 - at.depth : 1);
-    image[global_index()] = at.depth == BEYOND_HORIZON ? 0 : (real)(factor * image[global_index()]);
+    factor *= factors[at.line] * factors[g.pixels[0] + at.column] / (g.divide_by_n ? at.n : 1);
+    image[global_index()] = at.n == 0 ? 0 : (real)(factor * image[global_index()]);
 }

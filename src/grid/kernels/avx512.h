@@ -23,8 +23,12 @@ typedef BY_PRECISION(__m512, __m512d) vec;
 #define vec_store(to, v) OP(storeu)(to, v)
 #define vec_splat(x) OP(set1)(x)
 #define vec_add(a, b) OP(add)(a, b)
+#define vec_sub(a, b) OP(sub)(a, b)
 #define vec_mul(a, b) OP(mul)(a, b)
 #define vec_fma(a, b, c) OP(fmadd)(a, b, c)
+#define vec_swap(v) BY_PRECISION(_mm512_permute_ps(v, 0xB1), _mm512_permute_pd(v, 0x55))
+#define vec_real(v) BY_PRECISION(_mm512_permute_ps(v, 0xA0), _mm512_movedup_pd(v))
+#define vec_imag(v) BY_PRECISION(_mm512_permute_ps(v, 0xF5), _mm512_permute_pd(v, 0xFF))
 #define vec_fence() _mm_sfence()
 
 #ifdef SKF_EMULATE_AVX512
@@ -41,6 +45,19 @@ INLINE vec vec_splat_pair(const pair *from)
     double both;
     memcpy(&both, from, sizeof both);
     return _mm512_castpd_ps(_mm512_set1_pd(both));
+#endif
+}
+
+INLINE vec vec_fold(vec a, vec b)
+{
+#if SKF_DOUBLE
+    return _mm512_add_pd(_mm512_shuffle_f64x2(a, b, 0x88), _mm512_shuffle_f64x2(a, b, 0xDD));
+#else
+    const __m512d first = _mm512_castps_pd(a), second = _mm512_castps_pd(b);
+    const __m512i even = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0),
+                  odd = _mm512_set_epi64(15, 13, 11, 9, 7, 5, 3, 1);
+    return _mm512_add_ps(_mm512_castpd_ps(_mm512_permutex2var_pd(first, even, second)),
+                         _mm512_castpd_ps(_mm512_permutex2var_pd(first, odd, second)));
 #endif
 }
 

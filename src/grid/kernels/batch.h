@@ -13,7 +13,8 @@ enum {
     ROOM = BATCH + 16,
     LEFT_OUT = SKF_TILE_CELLS, /* the cell of a sample of weight 0 */
     PREFETCH_RUNS = 12,
-    SHEAF = 32,    /* samples whose taps are held at once */
+    SLAB_BLOCK = SKF_SUBGRID / SKF_TILE, /* cells a side that count as one in ordering a slab's samples */
+    SHEAF = 32,                          /* samples whose taps are held at once */
     IN_FLIGHT = 8, /* polynomials evaluated side by side, to hide the latency of Horner's rule */
 };
 
@@ -35,9 +36,10 @@ typedef struct batch {
     pair value[SKF_MAX_PRODUCTS][ROOM];
     real weight[ROOM], fold[ROOM], z[3][ROOM];
     int cell[ROOM];       /* row * SKF_TILE + column of the kernel's first cell */
+    int corner[ROOM];     /* the same in a slab, whose `cell` is a block */
     uint16_t order[ROOM]; /* the samples that are not left out */
     cell_group groups[SKF_TILE_CELLS];
-    int count, live;
+    int count, live, group_count;
 } batch;
 _Static_assert(sizeof(batch) <= SKF_KERNEL_SCRATCH, "a batch must fit the scratch space");
 
@@ -115,15 +117,21 @@ INLINE int padded_count(const batch *b)
     return (b->count + 15) & ~15;
 }
 
-static void locate(batch *restrict b, const skf_geometry *restrict g)
+INLINE void locate(batch *restrict b, const skf_geometry *restrict g, const bool in_slab)
 {
     const int count = padded_count(b);
     for (int i = 0; i < count; i++) {
         const skf_place u = skf_place_on_axis(g, SKF_U, b->u[i]), v = skf_place_on_axis(g, SKF_V, b->v[i]);
         b->z[SKF_U][i] = (real)u.z;
         b->z[SKF_V][i] = (real)v.z;
-        b->z[SKF_W][i] = (real)skf_place_in_planes(g, b->w[i]).z;
-        const int cell = (v.first & (SKF_TILE - 1)) * SKF_TILE + (u.first & (SKF_TILE - 1));
+        b->z[SKF_W][i] = (real)skf_place_in_levels(g, b->w[i]).z;
+        int cell = (v.first & (SKF_TILE - 1)) * SKF_TILE + (u.first & (SKF_TILE - 1));
+        if (in_slab) {
+            const unsigned row = v.first - skf_bin_of(g, v.first) * g->bin,
+                           column = u.first - skf_bin_of(g, u.first) * g->bin;
+            b->corner[i] = (row + g->method.margin) * SKF_SLAB_PITCH + column + g->method.margin;
+            cell = row / SLAB_BLOCK * SKF_TILE + column / SLAB_BLOCK;
+        }
         b->cell[i] = b->weight[i] != 0 ? cell : LEFT_OUT;
     }
 }

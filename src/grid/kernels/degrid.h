@@ -76,7 +76,7 @@ static void degrid(const skf_job *job)
     batch *b = job->scratch;
     for (int64_t next = 0; next < job->run_count;) {
         next = gather(b, job, next, false);
-        locate(b, g);
+        locate(b, g, false);
         list_live(b);
         for (int first = 0; first < b->live; first += SHEAF) {
             const int count = (int)skf_min(SHEAF, b->live - first);

@@ -24,14 +24,14 @@ static void weigh_and_turn(batch *restrict b, const skf_geometry *restrict g, in
         }
 }
 
-/* Orders the samples by cell, lists the occupied cells, and widens `reach` to hold their kernels. */
-static void order_by_cell(batch *restrict b, skf_reach *reach, int support)
+/* Also lists the occupied cells. */
+static void order_by_cell(batch *restrict b)
 {
     uint16_t next[LEFT_OUT + 1] = {0};
     const int count = b->count;
     for (int i = 0; i < count; i++)
         next[b->cell[i]]++;
-    int start = 0, groups = 0, last_column = 0;
+    int start = 0, groups = 0;
     for (int cell = 0; cell < LEFT_OUT; cell++) {
         const int samples = next[cell];
         next[cell] = (uint16_t)start;
@@ -42,7 +42,13 @@ static void order_by_cell(batch *restrict b, skf_reach *reach, int support)
     b->live = next[LEFT_OUT] = (uint16_t)start;
     for (int i = 0; i < count; i++)
         b->order[next[b->cell[i]]++] = (uint16_t)i;
+    b->group_count = groups;
+}
 
+static void widen_to_batch(skf_reach *reach, const batch *b, int support)
+{
+    const int groups = b->group_count;
+    int last_column = 0;
     for (int i = 0; i < groups; i++)
         last_column = (int)skf_max(last_column, b->groups[i].cell % SKF_TILE);
     if (groups > 0) {
@@ -144,9 +150,10 @@ static skf_reach grid(const skf_job *job)
     skf_reach reach = {.first_row = SKF_TILE};
     for (int64_t next = 0; next < job->run_count;) {
         next = gather(b, job, next, true);
-        locate(b, g);
+        locate(b, g, false);
         weigh_and_turn(b, g, job->products);
-        order_by_cell(b, &reach, g->uv.design.support);
+        order_by_cell(b);
+        widen_to_batch(&reach, b, g->uv.design.support);
         for (sheaf s = {b->taps, b->groups, 0, 0}; s.first < b->live; s.first = s.end) {
             s.end = (int)skf_min(s.first + SHEAF, b->live);
             while (s.group->end <= s.first)

@@ -1,4 +1,6 @@
-/* Picks the vector operations named by the build's SKF_SIMD_HEADER, and adds what follows from them. */
+/* Picks the vector operations named by the build's SKF_SIMD_HEADER, and adds what follows from them. Of
+ * complex numbers, vec_swap() exchanges the parts, and vec_real() and vec_imag() put one in place of both.
+ * vec_fold() gives the sums of neighbours in its first argument, and then in its second. */
 #ifndef SKF_GRID_KERNELS_LANES_H
 #define SKF_GRID_KERNELS_LANES_H
 
@@ -45,6 +47,14 @@ INLINE pair turn(double turns)
         sine = power ? real_fma(sine, -x2, (real)inverse_factorial[power - 1]) : sine * x;
     }
     return (pair){(cosine - sine) * (cosine + sine), 2 * sine * cosine};
+}
+
+INLINE void transpose(pair *restrict to, int64_t to_pitch, const pair *restrict from, int64_t from_pitch,
+                      int from_rows, int from_columns)
+{
+    for (int row = 0; row < from_rows; row++)
+        for (int column = 0; column < from_columns; column++)
+            to[column * to_pitch + row] = from[row * from_pitch + column];
 }
 
 #endif

@@ -30,39 +30,64 @@ static bool locate(const skf_job *job, const skf_run *run, int64_t channel, samp
     const double hz = block->frequencies[channel], u = baseline.u * hz, v = baseline.v * hz,
                  w = baseline.w * hz;
     const skf_place places[3] = {skf_place_on_axis(g, SKF_U, u), skf_place_on_axis(g, SKF_V, v),
-                                 skf_place_in_planes(g, w)};
+                                 skf_place_in_levels(g, w)};
     s->value = (pair *)job->values[run->block] + index;
     s->fold = baseline.fold;
     s->to_middle = turn(u * g->fov.centre[SKF_U] + v * g->fov.centre[SKF_V] + w * g->middle_depth);
     s->psf = turn(w * (g->middle_depth - g->centre_depth));
-    s->column = places[SKF_U].first % SKF_TILE;
-    s->row = places[SKF_V].first % SKF_TILE;
+    s->column = places[SKF_U].first % g->bin + g->method.margin;
+    s->row = places[SKF_V].first % g->bin + g->method.margin;
     for (int axis = SKF_U; axis <= SKF_W; axis++) {
-        const skf_gridding_kernel *kernel = axis == SKF_W ? &g->w : &g->uv;
+        const skf_gridding_kernel *kernel = axis == SKF_W ? &g->of_level : &g->uv;
         for (int t = 0; t < kernel->design.support; t++)
             s->taps[axis][t] = skf_kernel_tap(kernel, t, places[axis].z);
     }
     return true;
 }
 
+static pair *slab_cell(const skf_job *job, int product, int plane, int row, int column)
+{
+    const int in_cell = skf_planes_in_cell(job->geometry);
+    const int layer = product * skf_slab_layers(job->geometry) + plane / in_cell;
+    return (pair *)job->patch + ((layer * SKF_SLAB_ROWS + row) * SKF_SLAB_PITCH + column) * in_cell +
+           plane % in_cell;
+}
+
+static pair *patch_cell(const skf_job *job, int product, int plane, int row, int column)
+{
+    const int support = job->geometry->uv.design.support;
+    return (pair *)job->patch +
+           ((product * job->planes + plane) * skf_patch_rows(support) + row) * skf_patch_pitch(support) +
+           column;
+}
+
+static double complex get(const pair *number)
+{
+    return __builtin_complex((double)number->re, (double)number->im);
+}
+
+static pair to_pair(double complex number)
+{
+    return (pair){(real)creal(number), (real)cimag(number)};
+}
+
 /* Adds `amount` through the sample's kernel to a product of the patch, and returns what the kernel then sees.
  */
 static double complex meet(const skf_job *job, const sample *s, int product, double complex amount)
 {
-    const int support = job->geometry->uv.design.support;
+    const skf_geometry *g = job->geometry;
+    const int support = g->uv.design.support, planes = job->screens ? g->method.w.support : job->planes;
     double complex seen = 0;
-    for (int plane = 0; plane < job->planes; plane++)
-        for (int j = 0; j < support; j++) {
-            const int row = (product * job->planes + plane) * skf_patch_rows(support) + s->row + j;
-            pair *cells = (pair *)job->patch + row * skf_patch_pitch(support) + s->column;
+    for (int plane = 0; plane < planes; plane++)
+        for (int j = 0; j < support; j++)
             for (int i = 0; i < support; i++) {
+                pair *cell =
+                    (job->screens ? slab_cell : patch_cell)(job, product, plane, s->row + j, s->column + i);
                 const double tap =
                     s->taps[SKF_U][i] * s->taps[SKF_V][j] * s->taps[SKF_W][job->first_tap + plane];
-                cells[i].re += (real)(tap * creal(amount));
-                cells[i].im += (real)(tap * cimag(amount));
-                seen += tap * cells[i].re + I * (tap * cells[i].im);
+                *cell = to_pair(get(cell) + tap * amount);
+                seen += tap * get(cell);
             }
-        }
     return seen;
 }
 
@@ -94,6 +119,138 @@ static void degrid(const skf_job *job)
             const double complex value = factor * meet(job, &s, 0, 0) * conj(s.to_middle);
             s.value->re += (real)creal(value);
             s.value->im += (real)(s.fold * cimag(value));
+        }
+}
+
+/* In place, on SKF_SUBGRID numbers that lie `step` apart. turns[k] is exp(+-2 pi i k / SKF_SUBGRID). */
+static void fft(pair *numbers, int step, const double complex *turns)
+{
+    double complex from[SKF_SUBGRID], to[SKF_SUBGRID];
+    for (int n = 0; n < SKF_SUBGRID; n++)
+        from[n] = get(&numbers[n * step]);
+    for (int done = 1, half = SKF_SUBGRID / 2; done < SKF_SUBGRID; done *= 2) {
+        for (int n = 0; n < half; n++) {
+            const int k = n % done;
+            const double complex odd = from[n + half] * turns[k * half / done];
+            to[2 * n - k] = from[n] + odd;
+            to[2 * n - k + done] = from[n] - odd;
+        }
+        memcpy(from, to, sizeof from);
+    }
+    for (int n = 0; n < SKF_SUBGRID; n++)
+        numbers[n * step] = to_pair(from[n]);
+}
+
+static void fft_2d(pair *numbers, int step, int pitch, int sign)
+{
+    double complex turns[SKF_SUBGRID / 2];
+    for (int k = 0; k < SKF_SUBGRID / 2; k++)
+        turns[k] = turn((double)(sign * k) / SKF_SUBGRID);
+    for (int row = 0; row < SKF_SUBGRID; row++)
+        fft(numbers + row * pitch * step, step, turns);
+    for (int column = 0; column < SKF_SUBGRID; column++)
+        fft(numbers + column * step, pitch * step, turns);
+}
+
+static void transform_subgrid(void *to, void *from, int sign)
+{
+    fft_2d(from, 1, SKF_SUBGRID_PITCH, sign);
+    for (int row = 0; row < SKF_SUBGRID; row++)
+        for (int column = 0; column < SKF_SUBGRID; column++)
+            ((pair *)to)[column * SKF_SUBGRID_PITCH + row] = ((pair *)from)[row * SKF_SUBGRID_PITCH + column];
+}
+
+static double complex tower_screen(const skf_job *job, int plane, int x, int y)
+{
+    const skf_tower_screens *s = job->screens;
+    const int in_cell = skf_planes_in_cell(job->geometry), line = skf_coarse_pixel(s, SKF_U, x);
+    const int layer = line * skf_slab_layers(job->geometry) + plane / in_cell;
+    const int pixel = layer * s->sides[SKF_V] + skf_coarse_pixel(s, SKF_V, y);
+    return get((pair *)s->planes + pixel * in_cell + plane % in_cell) *
+           get((pair *)s->slabs + (job->slab * s->sides[SKF_U] + line) * SKF_SUBGRID + y);
+}
+
+static void grid_slab(const skf_job *job)
+{
+    grid(job);
+    for (int product = 0; product < job->products; product++)
+        for (int plane = 0; plane < job->geometry->method.w.support; plane++) {
+            fft_2d(slab_cell(job, product, plane, 0, 0), skf_planes_in_cell(job->geometry), SKF_SLAB_PITCH,
+                   1);
+            for (int x = 0; x < SKF_SUBGRID; x++)
+                for (int y = 0; y < SKF_SUBGRID; y++) {
+                    pair *pixel =
+                        (pair *)job->image + product * SKF_SUBGRID_CELLS + x * SKF_SUBGRID_PITCH + y;
+                    pair *cell = slab_cell(job, product, plane, y, x);
+                    *pixel = to_pair(get(pixel) + get(cell) * tower_screen(job, plane, x, y));
+                    *cell = (pair){0};
+                }
+        }
+}
+
+static void degrid_slab(const skf_job *job)
+{
+    for (int plane = 0; plane < job->geometry->method.w.support; plane++) {
+        for (int x = 0; x < SKF_SUBGRID; x++)
+            for (int y = 0; y < SKF_SUBGRID; y++)
+                *slab_cell(job, 0, plane, y, x) =
+                    to_pair(get((pair *)job->image + x * SKF_SUBGRID_PITCH + y) *
+                            conj(tower_screen(job, plane, x, y)));
+        fft_2d(slab_cell(job, 0, plane, 0, 0), skf_planes_in_cell(job->geometry), SKF_SLAB_PITCH, -1);
+    }
+    degrid(job);
+}
+
+/* What channel j of the job's row i adds to kept sample k. */
+static double complex share(const skf_resampling_job *job, int64_t i, int j, int k)
+{
+    const double element =
+        ((const real *)job->matrices[SKF_TO_IMAGE])[j * skf_matrix_pitch(job->kept) + 2 * k];
+    const double hz = job->block->frequencies[job->first_channel + j] - job->kept_frequencies[k];
+    const double delay = job->values ? skf_centre_delay(job->fov, job->block, job->rows[i]) : 0;
+    return delay != 0 ? element * turn(hz * delay) : element;
+}
+
+static void resample(const skf_resampling_job *job)
+{
+    for (int64_t i = 0; i < job->row_count; i++) {
+        const int64_t first = job->rows[i] * job->block->channels + job->first_channel;
+        real *weights = job->kept_weights ? (real *)job->kept_weights + i * job->pitch : NULL;
+        pair sums[SKF_MOST_RESAMPLED];
+        for (int k = 0; k < job->kept; k++) {
+            double complex sum = 0;
+            for (int j = 0; j < job->channels; j++) {
+                const double weight = skf_weight_of(job->block, PRECISION, first + j);
+                if (weight != 0)
+                    sum += share(job, i, j, k) * (job->values ? weight * get((pair *)job->values + first + j)
+                                                              : weight + I * fabs(weight));
+            }
+            sums[k] = to_pair(job->values && weights && weights[k] != 0 ? sum / weights[k] : sum);
+        }
+        if (job->values)
+            memcpy((pair *)job->kept_values + i * job->pitch, sums, job->kept * sizeof *sums);
+        else
+            set_kept_weights(weights, sums, job->kept);
+    }
+}
+
+static void interpolate(const skf_resampling_job *job)
+{
+    for (int64_t i = 0; i < job->row_count; i++)
+        for (int j = 0; j < job->channels; j++) {
+            const int64_t index = job->rows[i] * job->block->channels + job->first_channel + j;
+            const double weight = skf_weight_of(job->block, PRECISION, index);
+            double complex sum = 0;
+            for (int k = 0; k < job->kept && weight != 0; k++) {
+                const double kept_weight =
+                    job->kept_weights && job->weighted ? ((real *)job->kept_weights)[i * job->pitch + k] : 1;
+                if (kept_weight != 0)
+                    sum += conj(share(job, i, j, k)) * get((pair *)job->kept_values + i * job->pitch + k) /
+                           kept_weight;
+            }
+            pair *value = (pair *)job->values + index;
+            if (weight != 0)
+                *value = to_pair(get(value) + (job->weighted ? weight : 1) * sum);
         }
 }
 
@@ -150,7 +307,7 @@ static void make_screen(const skf_geometry *g, const void *corrections, int64_t 
         const double y = skf_direction(&g->fov, SKF_V, i), r2 = g->fov.flat ? 0 : x * x + y * y;
         double complex value = 0, step = 0;
         if (r2 < 1) {
-            const double offset = skf_depth(r2) - g->middle_depth;
+            const double offset = (g->fov.flat ? 0 : skf_depth_at(&g->fov, x, y)) - g->middle_depth;
             const double h =
                 h_u * ((const real *)corrections)[i] * skf_kernel_correction(&g->w, offset * g->w_step);
             value =
@@ -164,6 +321,7 @@ static void make_screen(const skf_geometry *g, const void *corrections, int64_t 
     }
 }
 
-const skf_kernels SKF_TABLE = {"none",        find_keys,   grid,     degrid,     flush, fetch,
-                               copy_rows,     stream_rows, to_panel, from_panel, fence, make_screen,
-                               mirror_screen, step_screen, project,  lift};
+const skf_kernels SKF_TABLE = {
+    "none",     find_keys,   grid,        degrid,        grid_slab,   degrid_slab, transform_subgrid,
+    resample,   interpolate, flush,       fetch,         copy_rows,   stream_rows, to_panel,
+    from_panel, fence,       make_screen, mirror_screen, step_screen, project,     lift};

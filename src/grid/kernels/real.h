@@ -27,10 +27,22 @@ extern const skf_kernels SKF_TABLE;
 static void find_keys(const skf_geometry *restrict geometry, skf_key_batch *restrict batch, int count)
 {
     for (int i = 0; i < count; i++) {
-        const uint32_t tile_u = (uint32_t)skf_place_on_axis(geometry, SKF_U, batch->u[i]).first / SKF_TILE;
-        batch->strip[i] = (uint32_t)skf_place_on_axis(geometry, SKF_V, batch->v[i]).first / SKF_TILE;
-        batch->key[i] = tile_u * geometry->planes + skf_place_in_planes(geometry, batch->w[i]).first;
+        const uint32_t bin_u = skf_bin_of(geometry, skf_place_on_axis(geometry, SKF_U, batch->u[i]).first);
+        batch->strip[i] = skf_bin_of(geometry, skf_place_on_axis(geometry, SKF_V, batch->v[i]).first);
+        batch->key[i] = bin_u * skf_count_levels(geometry) + skf_place_in_levels(geometry, batch->w[i]).first;
     }
+}
+
+/* `sums` has the resampled weights, and in its imaginary parts the same of their absolute values. A weight
+ * that cancels to 0 would leave its sample out, so there is a floor far below any error. */
+static void set_kept_weights(real *restrict weights, const pair *restrict sums, int count)
+{
+    real floor = 0;
+    for (int k = 0; k < count; k++)
+        floor = sums[k].im > floor ? sums[k].im : floor;
+    floor *= BY_PRECISION(0x1p-30F, 0x1p-60);
+    for (int k = 0; k < count; k++)
+        weights[k] = sums[k].re > floor || sums[k].re < -floor ? sums[k].re : floor;
 }
 
 static void mirror_screen(const skf_screen *screen, int64_t centre, int64_t count)

@@ -1,6 +1,6 @@
 /* The vector kernels: one source for every instruction set and precision. */
-#include "grid/kernels/degrid.h"
-#include "grid/kernels/grid.h"
+#include "grid/kernels/resample.h"
+#include "grid/kernels/slab.h"
 
 static void flush(void *tile, void *patch, int pitch, int rows, int columns)
 {
@@ -42,14 +42,6 @@ static void stream_rows(void *to, int64_t to_pitch, const void *from, int count)
     }
 }
 
-INLINE void transpose(pair *restrict to, int64_t to_pitch, const pair *restrict from, int64_t from_pitch,
-                      int from_rows, int from_columns)
-{
-    for (int row = 0; row < from_rows; row++)
-        for (int column = 0; column < from_columns; column++)
-            to[column * to_pitch + row] = from[row * from_pitch + column];
-}
-
 static void to_panel(void *panel, const void *rows, int64_t pitch)
 {
     alignas(64) pair cached[SKF_PANEL * SKF_TILE];
@@ -84,12 +76,13 @@ static void measure_pixels(screen_batch *restrict b, const skf_geometry *restric
     const double curved = !fov->flat, x = curved * skf_direction(fov, SKF_U, line);
     const double centre = curved * fov->centre[SKF_V], scale = curved * fov->scale[SKF_V];
     const double to_edge = 2 * g->w.design.oversampling * g->w_step;
+    const double from_middle = g->middle_depth + fov->slope[SKF_U] * x, slope = fov->slope[SKF_V];
     const real h_u = (real)skf_pixel_correction(g, SKF_U, line), by_n = fov->divide_by_n;
     const int from_centre = (int)(first - fov->pixels[SKF_V] / 2);
     for (int i = 0; i < SCREEN_BATCH; i++) {
         const double y = centre + (from_centre + i) * scale, r2 = x * x + y * y;
         const bool visible = r2 < 1;
-        const double n = sqrt(visible ? 1 - r2 : 1), offset = r2 / (1 + n) - g->middle_depth;
+        const double n = sqrt(visible ? 1 - r2 : 1), offset = r2 / (1 + n) - (from_middle + slope * y);
         b->offset[i] = visible ? offset : 0;
         b->factor[i] = (real)(visible ? 1.0 : 0.0) * h_u / real_fma(by_n, (real)n, 1 - by_n);
         const real reach = (real)(b->offset[i] * to_edge);
@@ -143,6 +136,7 @@ static void make_screen(const skf_geometry *g, const void *corrections, int64_t 
     }
 }
 
-const skf_kernels SKF_TABLE = {SIMD_NAME,     find_keys,   grid,     degrid,     flush, fetch,
-                               copy_rows,     stream_rows, to_panel, from_panel, fence, make_screen,
-                               mirror_screen, step_screen, project,  lift};
+const skf_kernels SKF_TABLE = {SIMD_NAME,         find_keys, grid,        degrid, grid_slab,   degrid_slab,
+                               transform_subgrid, resample,  interpolate, flush,  fetch,       copy_rows,
+                               stream_rows,       to_panel,  from_panel,  fence,  make_screen, mirror_screen,
+                               step_screen,       project,   lift};

@@ -1,6 +1,7 @@
 /* The CPU's back end. Samples meet the tiles a bucket at a time, through each thread's patch. A group's ranks
  * share both passes of the FFT, and the transpose between them is a read of the group's memory. */
-#include "plan/back_end.h"
+#include "grid/towers.h"
+#include "plan/cpu/towers.h"
 
 enum {
     /* At most this many planes lie between the FFT's passes; rounding in the screens grows with it. */
@@ -14,6 +15,7 @@ enum {
 typedef struct cpu {
     skf_problem *problem;
     skf_transform transform;
+    skf_towers towers; /* zeros under w-stacking */
     int64_t patch_plane_bytes, patch_bytes, thread_bytes;
     char *scratch; /* for each thread: the kernels', a patch that stays zeroed, and one to degrid from */
     int *strips;   /* [MOST_HALFWAY][strips] */
@@ -35,6 +37,8 @@ static skf_status open_cpu(skf_problem *problem, int *most_planes, void **state)
     self->strips = skf_alloc(MOST_HALFWAY * g->tiles[SKF_V], sizeof(int));
     if (!self->scratch || !self->strips)
         return skf_no_memory("the gridder's work space");
+    if (skf_has_towers(g))
+        SKF_TRY(skf_towers_open(&self->towers, problem));
     return skf_transform_open(&self->transform, g, problem->kernels, threads);
 }
 
@@ -42,6 +46,7 @@ static void close_cpu(void *state)
 {
     cpu *self = state;
     skf_transform_close(&self->transform);
+    skf_towers_close(&self->towers);
     skf_free(self->scratch);
     skf_free(self->strips);
     skf_free(self);
@@ -63,8 +68,11 @@ static skf_host_needs count_needs(const void *state, const skf_schedule *schedul
         in_sector = skf_max(in_sector, sum);
     }
     const int64_t strip_bytes = p->products * skf_halfway_bytes(&p->geometry);
-    const int64_t thread_bytes = self->thread_bytes + skf_transform_bytes_per_thread(&p->geometry);
-    return (skf_host_needs){skf_pool_threads(p->context->pool) * thread_bytes, in_plane * strip_bytes,
+    const int64_t thread_bytes =
+        self->thread_bytes + self->towers.thread_bytes + skf_transform_bytes_per_thread(&p->geometry);
+    const int64_t screens = skf_has_towers(&p->geometry) ? skf_tower_screens_bytes(&p->geometry) : 0;
+    return (skf_host_needs){skf_pool_threads(p->context->pool) * thread_bytes + screens,
+                            in_plane * strip_bytes,
                             skf_min(in_sector, FULL_HALFWAY * in_plane) * strip_bytes};
 }
 
@@ -91,8 +99,8 @@ static void move_patch(const work *w, const skf_job *job, const skf_bucket *buck
         if (rows <= 0 || columns <= 0)
             continue;
         const int strip = (bucket->strip + down) % g->tiles[SKF_V];
-        const int tile_u = (bucket->tile_u + right) % g->tiles[SKF_U];
-        const int64_t lock = strip * 131 + tile_u + (tiles->private ? 509 * p->group.member : 0);
+        const int tile_u = (bucket->bin_u + right) % g->tiles[SKF_U];
+        const int64_t lock = skf_lock_of_tile(tiles, &p->group, strip, tile_u);
         char *corner = (char *)job->patch + (row * pitch + column) * g->cell_bytes;
         if (adds)
             skf_group_lock(&p->group, lock);
@@ -128,16 +136,19 @@ static void take_buckets(void *context, int64_t index, int thread)
                    pass->values,           .products = pass->products,
                    .factor = pass->factor, .weighted = pass->weighted,
                    .scratch = scratch};
+    const skf_bucket *first = sorted->buckets + sorted->first_of_task[task],
+                     *end = sorted->buckets + sorted->first_of_task[task + 1];
+    if (skf_has_towers(&p->geometry)) {
+        skf_towers_take(&w->cpu->towers, thread, pass, w->tiles, job, first, end);
+        return;
+    }
     job.patch = scratch + SKF_KERNEL_SCRATCH + (pass->way == SKF_TO_IMAGE ? 0 : w->cpu->patch_bytes);
-    for (int64_t i = sorted->first_of_task[task]; i < sorted->first_of_task[task + 1]; i++) {
-        const skf_bucket *bucket = &sorted->buckets[i];
+    for (const skf_bucket *bucket = first; bucket < end; bucket++) {
         job.first_tap = (int)skf_max(0, planes.first - bucket->plane);
         job.planes = (int)skf_min(p->geometry.w.design.support, planes.end - bucket->plane) - job.first_tap;
         if (job.planes <= 0)
             continue;
-        job.runs = sorted->runs + bucket->first_run;
-        job.run_count = bucket->run_count;
-        job.runs_readable = sorted->run_count - bucket->first_run;
+        skf_give_bucket(&job, sorted, bucket);
         if (pass->way == SKF_TO_IMAGE) {
             move_patch(w, &job, bucket, p->kernels->grid(&job));
         } else {
@@ -145,6 +156,13 @@ static void take_buckets(void *context, int64_t index, int thread)
             p->kernels->degrid(&job);
         }
     }
+}
+
+static void begin(void *state, const skf_pass *pass)
+{
+    cpu *self = state;
+    if (skf_has_towers(&self->problem->geometry))
+        skf_towers_begin(&self->towers, pass->way);
 }
 
 static void grid_or_degrid(void *state, const skf_pass *pass, const skf_tiles *tiles)
@@ -209,6 +227,7 @@ const skf_back_end skf_cpu_back_end = {
     .open = open_cpu,
     .close = close_cpu,
     .needs = count_needs,
+    .begin = begin,
     .grid = grid_or_degrid,
     .degrid = grid_or_degrid,
     .transform = transform,

@@ -173,7 +173,7 @@ static void move_job(const packing *work, int64_t job)
         .run_count = bucket->run_count,
         .first_sample = (int32_t)samples_in(queue, earlier),
         .sample_count = bucket->samples,
-        .tile = {bucket->tile_u, bucket->strip},
+        .tile = {bucket->bin_u, bucket->strip},
         .plane = bucket->plane,
     };
     skf_gpu_job *jobs = (skf_gpu_job *)work->packed;

@@ -86,6 +86,7 @@ static skf_gpu_plane_scalars describe_planes(const skf_geometry *geometry)
         .grid.tiles = {geometry->tiles[SKF_U], geometry->tiles[SKF_V]},
         .scale = {fov->scale[SKF_U], fov->scale[SKF_V]},
         .centre = {fov->centre[SKF_U], fov->centre[SKF_V]},
+        .slope = {fov->slope[SKF_U], fov->slope[SKF_V]},
         .middle_depth = geometry->middle_depth,
         .depth_to_unit = 2 * geometry->w.design.oversampling * geometry->w_step,
         .pixels = {(int32_t)fov->pixels[SKF_U], (int32_t)fov->pixels[SKF_V]},
@@ -103,7 +104,7 @@ static skf_gpu_batch_scalars describe_samples(const skf_geometry *geometry)
     return (skf_gpu_batch_scalars){
         .scale = {fov->scale[SKF_U], fov->scale[SKF_V]},
         .least_w = geometry->least_w,
-        .planes_per_w = geometry->planes_per_w,
+        .planes_per_w = geometry->levels_per_w,
         .turns = {fov->centre[SKF_U], fov->centre[SKF_V], geometry->middle_depth},
         .support_uv = geometry->uv.design.support,
         .support_w = geometry->w.design.support,

@@ -1,0 +1,59 @@
+/* Resampling along baselines: on a short baseline, a few of a row's channels stand for all.
+ *
+ * Over the field, a row's fringe is exp(2 pi i f delay) times that at the centre pixel, with |delay| no more
+ * than the row's length allows. As functions of the delay, the fringes of its channels are then nearly
+ * dependent, and each is a real sum of those of a few kept channels: an interpolative decomposition (Cheng et
+ * al. 2005). So a row's weighted values can be gathered onto the kept channels before gridding, and
+ * interpolated from them after degridding. Flags and weights do not matter, and neither does the order of
+ * rows.
+ *
+ * Rows of like length form a class, whose kept samples are a block like any other. */
+#ifndef SKF_GRID_RESAMPLE_H
+#define SKF_GRID_RESAMPLE_H
+
+#include "grid/coverage.h"
+#include "grid/kernels.h"
+#include "runtime/arena.h"
+
+typedef struct skf_resampling {
+    /* Set by the caller. */
+    const skf_fov *fov;
+    const skf_kernels *kernels;
+    skf_pool *pool;
+    double error;       /* in any sample's fringe at any pixel */
+    int64_t samples;    /* of all ranks, from which it judges whether resampling repays its planning */
+    int64_t room;       /* bytes; it does nothing if it would need more */
+    bool keeps_weights; /* for a PSF */
+
+    /* The given blocks, and then the kept ones. */
+    int64_t given, block_count;
+    skf_block *blocks;
+    const uint8_t **resampled; /* by row; NULL where no row is */
+    void **values;
+
+    int64_t saved_samples, kept_samples, bytes;
+    char *kept_values; /* while it is awake */
+
+    skf_arena arena;
+    struct skf_band_classes *bands;
+    struct skf_resampled_part *parts;
+    int64_t band_count, part_count;
+} skf_resampling;
+
+/* The blocks must have passed skf_find_coverage(). Close it also on failure. */
+skf_status skf_resampling_open(skf_resampling *resampling, const skf_block *blocks, int64_t count);
+void skf_resampling_close(skf_resampling *resampling);
+
+/* Take and give back the memory of the kept values, which `bytes` leaves out. */
+skf_status skf_resampling_wake(skf_resampling *resampling);
+void skf_resampling_rest(skf_resampling *resampling);
+
+/* Both put the given blocks' `values` among the resampling's. The first then makes the kept values from them,
+ * and the second zeroes those. */
+void skf_resample(skf_resampling *resampling, const void *const *values);
+void skf_start_prediction(skf_resampling *resampling, void *const *values);
+
+/* Adds to the given values what has been predicted for the kept ones. */
+void skf_interpolate(const skf_resampling *resampling, bool weighted);
+
+#endif
