@@ -1,5 +1,5 @@
 /* Counts, in one process, the work and the traffic of an image on many nodes, with the library's own
- * geometry, sort, tile maps, schedule and routing. Prints JSON for speed/scaling.py.
+ * resampling, geometry, sort, tile maps, schedule and routing. Prints JSON for speed/scaling.py.
  *
  *     count_schedule UVW FREQUENCIES PIXELS SCALE NODES      (files of float64; the scale in radians) */
 #include <stdlib.h>
@@ -10,23 +10,25 @@
 #include "grid/choose.h"
 #include "grid/coverage.h"
 #include "grid/dispatch.h"
+#include "grid/resample.h"
 #include "plan/route.h"
 #include "plan/tile_map.h"
 #include "runtime/memory.h"
 
 enum {
-    SECTOR_PLANES = 12, /* the largest size; memory is taken to suffice */
+    SECTOR_PLANES = 12, /* the largest size under w-stacking; memory is taken to suffice */
     MOST_NODES = 4096,
 };
 
 typedef struct job {
     skf_geometry geometry;
     skf_block whole;
+    skf_resampling slices[MOST_NODES];
     int nodes;
     skf_group group;
     skf_tile_map all;
-    double *tiles, *samples; /* [node][plane] */
-    double *fft, *grid;      /* by plane: the transform's cost, and all nodes' samples */
+    double *tiles, *work; /* [node][plane] */
+    double *fft, *grid;   /* by plane: the cost of the transform, and of all nodes' gridding */
 } job;
 
 /* What a mode gives each node to do. */
@@ -73,15 +75,17 @@ static skf_block slice_of(const job *j, int node)
 static void survey_node(job *j, const skf_kernels *kernels, int node)
 {
     const skf_geometry *g = &j->geometry;
-    const skf_block slice = slice_of(j, node);
+    const skf_resampling *slice = &j->slices[node];
     skf_sorted sorted = {0};
     skf_tile_map own;
-    need(skf_sort(&sorted, j->group.context->pool, g, kernels, &slice, NULL, 1, false));
+    need(skf_sort(&sorted, j->group.context->pool, g, kernels, slice->blocks, slice->resampled,
+                  slice->block_count, false));
     need(skf_tile_map_of_group(&own, &j->group, g, &sorted));
     for (int64_t i = 0; i < sorted.bucket_count; i++)
         for (int plane = sorted.buckets[i].plane, tap = 0; tap < g->w.design.support; tap++) {
-            j->samples[node * g->planes + plane + tap] += sorted.buckets[i].samples;
-            j->grid[plane + tap] += sorted.buckets[i].samples;
+            const double cost = skf_bucket_cost(&g->fov, &g->method, sorted.buckets[i].samples);
+            j->work[node * g->planes + plane + tap] += cost;
+            j->grid[plane + tap] += cost;
         }
     for (int plane = 0; plane < g->planes; plane++)
         j->tiles[node * g->planes + plane] = (double)skf_tiles_between(&own, plane, plane + 1);
@@ -97,7 +101,7 @@ static void load_plane(const job *j, skf_reduce_mode mode, int plane, int owner,
     const double tile_bytes = SKF_TILE_CELLS * g->cell_bytes;
     l->fft[owner] += j->fft[plane];
     for (int node = 0; node < j->nodes; node++) {
-        l->grid[mode == SKF_REDUCE_ROUTE ? owner : node] += j->samples[node * g->planes + plane];
+        l->grid[mode == SKF_REDUCE_ROUTE ? owner : node] += j->work[node * g->planes + plane];
         if (node == owner || mode == SKF_REDUCE_ROUTE)
             continue;
         const bool fused = mode == SKF_REDUCE_FUSED;
@@ -112,9 +116,12 @@ static void load_routes(const job *j, const skf_schedule *schedule, loads *l)
 {
     static skf_parcel parcels[MOST_NODES];
     for (int node = 0; node < j->nodes; node++) {
-        skf_block slice = slice_of(j, node);
-        need(skf_route_count(&j->geometry, &(skf_sorted){.blocks = &slice, .block_count = 1}, schedule, node,
-                             parcels));
+        const skf_resampling *slice = &j->slices[node];
+        need(skf_route_count(&j->geometry,
+                             &(skf_sorted){.blocks = slice->blocks,
+                                           .block_count = slice->block_count,
+                                           .resampled = slice->resampled},
+                             schedule, node, parcels));
         for (int owner = 0; owner < j->nodes; owner++) {
             l->sent[node] += (double)skf_parcel_bytes(&j->geometry, &parcels[owner]);
             l->received[owner] += (double)skf_parcel_bytes(&j->geometry, &parcels[owner]);
@@ -144,10 +151,10 @@ static void print_mode(const job *j, const char *name, skf_reduce_mode mode)
     const bool routed = mode == SKF_REDUCE_ROUTE;
     double *work = numbers(g->planes);
     for (int plane = 0; plane < g->planes; plane++)
-        work[plane] = j->fft[plane] + routed * j->grid[plane] * skf_grid_cost(&g->fov, g->uv.design.support);
+        work[plane] = j->fft[plane] + routed * j->grid[plane];
     skf_schedule schedule = {0};
     need(skf_schedule_make(&schedule, routed ? SKF_DEAL_BY_GROUP : SKF_DEAL_BY_ROUND, work, g->planes,
-                           j->nodes, SECTOR_PLANES));
+                           j->nodes, skf_has_towers(g) ? 1 : SECTOR_PLANES));
     static loads l;
     l = (loads){0};
     for (int i = 0; i < schedule.rounds * j->nodes; i++)
@@ -162,6 +169,30 @@ static void print_mode(const job *j, const char *name, skf_reduce_mode mode)
            routed ? "}}\n" : ", ");
     skf_schedule_free(&schedule);
     skf_free(work);
+}
+
+/* As a plan would on so many ranks. Returns the samples before resampling. */
+static int64_t choose(job *j, const skf_fov *fov, const skf_kernels *kernels)
+{
+    const double epsilon = 1e-4;
+    skf_pool *pool = j->group.context->pool;
+    static skf_occupancy occupancy;
+    skf_coverage all, own;
+    need(skf_find_coverage(pool, fov, &j->whole, 1, &all, &occupancy));
+    all.slabs = skf_count_occupied(&occupancy);
+    all.ranks = j->nodes;
+    const int64_t samples = all.samples;
+    for (int node = 0; node < j->nodes; node++) {
+        const skf_block slice = slice_of(j, node);
+        need(skf_find_coverage(pool, fov, &slice, 1, &own, &occupancy));
+        all.ranks_slabs += skf_count_occupied(&occupancy);
+        j->slices[node] =
+            (skf_resampling){fov, kernels, pool, SKF_RESAMPLING_SHARE * epsilon, samples, .room = INT64_MAX};
+        need(skf_resampling_open(&j->slices[node], &slice, 1));
+        all.samples -= j->slices[node].saved_samples;
+    }
+    need(skf_choose_geometry(&j->geometry, fov, &all, (1 - SKF_RESAMPLING_SHARE) * epsilon, false));
+    return samples;
 }
 
 int main(int argc, char **argv)
@@ -181,16 +212,14 @@ int main(int argc, char **argv)
 
     skf_context *context = NULL;
     const skf_kernels *kernels = NULL;
-    skf_coverage coverage;
     const skf_geometry *g = &j.geometry;
     need(skf_context_create(NULL, NULL, &context));
     need(skf_group_open(&j.group, context, false));
     need(skf_pick_kernels(fov.precision, &kernels));
-    need(skf_find_coverage(context->pool, &fov, &j.whole, 1, &coverage, &(skf_occupancy){0}));
-    need(skf_choose_geometry(&j.geometry, &fov, &coverage, 1e-4, false));
+    const int64_t samples = choose(&j, &fov, kernels);
     need(skf_tile_map_blank(&j.all, &j.group, g, g->planes));
     j.tiles = numbers(j.nodes * g->planes);
-    j.samples = numbers(j.nodes * g->planes);
+    j.work = numbers(j.nodes * g->planes);
     j.fft = numbers(g->planes);
     j.grid = numbers(g->planes);
     for (int node = 0; node < j.nodes; node++)
@@ -199,8 +228,9 @@ int main(int argc, char **argv)
     for (int plane = 0; plane < g->planes; plane++)
         j.fft[plane] = skf_transform_cost(&fov, g->cells, skf_occupied_strips(&j.all, plane) * SKF_TILE);
 
-    printf("{\"nodes\": %d, \"samples\": %.6g, \"planes\": %d, \"image_bytes\": %.6g, \"modes\": {", j.nodes,
-           (double)coverage.samples, g->planes, 4.0 * (double)(pixels * pixels));
+    printf("{\"nodes\": %d, \"samples\": %.6g, \"planes\": %d, \"image_bytes\": %.6g, "
+           "\"modes\": {",
+           j.nodes, (double)samples, g->planes, 4.0 * (double)(pixels * pixels));
     print_mode(&j, "ring", SKF_REDUCE_RING);
     print_mode(&j, "fused", SKF_REDUCE_FUSED);
     print_mode(&j, "route", SKF_REDUCE_ROUTE);

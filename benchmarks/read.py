@@ -1,9 +1,10 @@
 """Times the readers on the `dense` preset in each format, on a tenth of its rows, and beside casacore alone.
 
-Needs NumPy, python-casacore, 4 GB in FOLDER, and `meson compile -C build skyfold read`.
+Needs NumPy, python-casacore, 5 GB in FOLDER, and `meson compile -C build skyfold read`.
 """
 
 import argparse
+import shutil
 import subprocess
 import time
 from collections.abc import Callable
@@ -14,7 +15,7 @@ import numpy as np
 from casacore import tables
 
 STEPS = (20, 200)
-ROUNDS = 3
+ROUNDS = 5
 
 
 def write_binms(ms_path: Path, folder: Path, steps: int) -> None:
@@ -35,6 +36,28 @@ def write_binms(ms_path: Path, folder: Path, steps: int) -> None:
         np.ascontiguousarray(values).tofile(folder / f"{name}.bin")
     meta = [len(uvw), data.size, *data.shape[1:], steps, 1, 1, len(uvw) // steps, -limit, limit, low, high]
     (folder / "meta.txt").write_text("\n".join(map(str, meta)))
+
+
+def write_dysco(ms_path: Path, path: Path) -> None:
+    """With the settings that LOFAR uses."""
+    settings = {"dataBitCount": 10, "weightBitCount": 12, "distributionTruncation": 2.5}
+    words = {"distribution": "TruncatedGaussian", "normalization": "AF"}
+    names = ["DATA", "WEIGHT_SPECTRUM"]
+    shutil.copytree(ms_path, path)
+    with (
+        tables.table(str(ms_path), ack=False) as old,
+        tables.table(str(path), readonly=False, ack=False) as ms,
+    ):
+        ms.removecols(names)
+        columns = [
+            tables.makearrcoldesc(name, 0, shape=old.getcell(name, 0).shape, valuetype=kind, options=5)
+            for name, kind in zip(names, ["complex", "float"], strict=True)
+        ]
+        ms.addcols(
+            tables.maketabdesc(columns), {"TYPE": "DyscoStMan", "NAME": "dysco", "SPEC": settings | words}
+        )
+        for name in names:
+            ms.putcol(name, old.getcol(name))
 
 
 def skyfold_seconds(build: Path, path: Path, threads: int) -> float:
@@ -61,20 +84,23 @@ def main() -> None:
     runs: dict[str, Callable[[], float]] = {}
     for steps in STEPS:
         ms, uvfits, binms = (arguments.folder / f"dense{steps}.{kind}" for kind in ["ms", "uvfits", "binms"])
+        dysco = ms.with_stem(f"{ms.stem}-dysco")
         if not (binms / "meta.txt").exists():
             for path in ms, uvfits:
                 options = ["--preset", "dense", "--steps", str(steps), "--quiet"]
                 subprocess.run([arguments.build / "skyfold", "simulate", "radio", path, *options], check=True)
+            write_dysco(ms, dysco)
             write_binms(ms, binms, steps)
-        for path in ms, uvfits, binms:
+        for path in ms, dysco, uvfits, binms:
             for threads in 1, 2:
                 runs[f"{path.name}, {threads} thread(s)"] = partial(
                     skyfold_seconds, arguments.build, path, threads
                 )
-        runs[f"{ms.name}, casacore alone"] = partial(casacore_seconds, ms)
+        for path in ms, dysco:
+            runs[f"{path.name}, casacore alone"] = partial(casacore_seconds, path)
     rounds = [[run() for run in runs.values()] for _ in range(ROUNDS)]
     for name, seconds in zip(runs, np.median(rounds, axis=0), strict=True):
-        print(f"{name:32} {seconds:.3f} s")
+        print(f"{name:40} {seconds:.3f} s")
 
 
 if __name__ == "__main__":

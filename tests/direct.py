@@ -59,7 +59,10 @@ class Samples:
 
 def directions(shape, scale, centre=(0, 0)):
     """(l, m, n - 1) of each pixel, as [row, column, 3]; n is NaN beyond the horizon."""
-    rows, columns = np.indices(shape)
+    return directions_at(*np.indices(shape), shape, scale, centre)
+
+
+def directions_at(rows, columns, shape, scale, centre):
     east = centre[0] - (columns - shape[1] // 2) * scale
     north = centre[1] + (rows - shape[0] // 2) * scale
     radius2 = east**2 + north**2

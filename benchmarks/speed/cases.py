@@ -18,8 +18,16 @@ from numpy.typing import NDArray
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build-speed"
 SKYFOLD = BUILD / "skyfold"
-GEOMETRY = {"dense": (2048, 2.0), "wide": (2048, 45.0), "large": (4096, 2.5)}  # pixels, arcseconds
-PROBED_PIXELS, PROBED_ROWS = 400, 2000
+GEOMETRY = {  # pixels, arcseconds
+    "dense": (2048, 2.0),
+    "wide": (2048, 45.0),
+    "large": (4096, 2.5),
+    "survey": (4096, 1.5),
+    "lofar": (8192, 1.5),
+    "snapshot": (4096, 25.0),
+}
+COMMAND_SETS = ["dense", "wide", "large"]  # on which whole commands are compared
+PROBED_PIXELS, PROBED_ROWS = 400, 200
 
 Array = NDArray[Any]
 Row = dict[str, Any]
@@ -39,10 +47,16 @@ class Rows:
 class Case:
     name: str
     folder: Path
+    is_facet: bool = False  # the corner one of five by five
 
     @property
     def pixels(self) -> int:
-        return GEOMETRY[self.name][0]
+        return 2 * round(GEOMETRY[self.name][0] / 10) if self.is_facet else GEOMETRY[self.name][0]
+
+    @property
+    def centre(self) -> float:
+        """In both l and m."""
+        return 2 * self.pixels * self.scale * self.is_facet
 
     @property
     def scale(self) -> float:
@@ -75,19 +89,19 @@ class Case:
         flat = np.random.default_rng(0).choice(self.pixels**2, PROBED_PIXELS, replace=False)
         return flat // self.pixels, flat % self.pixels
 
-    @cached_property
-    def directions(self) -> Array:
-        return np.ascontiguousarray(direct.directions((self.pixels,) * 2, self.scale)[self.probes])
+    def directions(self, pixels: tuple[Array, Array]) -> Array:
+        return np.asarray(direct.directions_at(*pixels, (self.pixels,) * 2, self.scale, (self.centre,) * 2))
 
     def true_image(self, weighting: str) -> Array:
         """At the probed pixels, divided by the sum of weights. Kept beside the build, as it takes a while."""
-        saved = BUILD / f"{self.name}-{weighting}-{int((self.path / 'table.dat').stat().st_mtime)}.npy"
+        made = int((self.path / "table.dat").stat().st_mtime)
+        saved = BUILD / f"{self.name}-{self.pixels}-{weighting}-{made}.npy"
         if not saved.exists():
             samples = direct.Samples.of_rows(*vars(self.rows).values())
             samples = samples.weighted(weighting, (self.pixels,) * 2, self.scale)
             values = samples.values * samples.weights / samples.weights.sum()
             image = np.zeros(PROBED_PIXELS)
-            arrays = (np.ascontiguousarray(samples.uvw.T), values, self.directions, image)
+            arrays = (np.ascontiguousarray(samples.uvw.T), values, self.directions(self.probes), image)
             ctypes.CDLL(str(BUILD / "benchmarks" / "libdirect_sum.so")).direct_sum(
                 *(ctypes.c_void_p(array.ctypes.data) for array in arrays),
                 ctypes.c_int64(len(values)),
@@ -101,16 +115,18 @@ class Case:
 
     @cached_property
     def model(self) -> Array:
-        """A source at each probed pixel. Neither gridder's speed depends on how many there are."""
-        model = np.zeros((self.pixels,) * 2, np.float32)
-        model[self.probes] = np.random.default_rng(1).normal(size=PROBED_PIXELS)
+        """A source in each row and each column, since Skyfold would skip the empty ones."""
+        random, model = np.random.default_rng(1), np.zeros((self.pixels,) * 2, np.float32)
+        model[np.arange(self.pixels), random.permutation(self.pixels)] = random.normal(size=self.pixels)
         return model
 
     @cached_property
     def true_prediction(self) -> tuple[Array, Array]:
         picked = np.random.default_rng(2).choice(len(self.rows.uvw), PROBED_ROWS, replace=False)
         waves = self.rows.uvw[picked, None, :] * self.rows.frequencies[:, None] / direct.LIGHT_SPEED
-        values = [direct.predict(row, self.model[self.probes], self.directions) for row in waves]
+        rows, columns = np.nonzero(self.model)
+        fluxes, directions = self.model[rows, columns], self.directions((rows, columns))
+        values = [direct.predict(row, fluxes, directions) for row in waves]
         return picked, np.array(values) * self.rows.weights[picked]
 
     def prediction_error(self, values: Array) -> float:

@@ -14,7 +14,7 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
 from astropy.wcs import WCS
-from cases import BUILD, GEOMETRY, ROOT, SKYFOLD, Array, Case, Row, describe_machine, match_error
+from cases import BUILD, COMMAND_SETS, ROOT, SKYFOLD, Array, Case, Row, describe_machine, match_error
 from commands import EPSILON, run
 from matplotlib.colors import AsinhNorm
 from tables import IMAGES, Table, each, fill, markdown, mib, ratio
@@ -146,7 +146,7 @@ def draw(row: Array, program: str, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/speed/run cleaning", description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--sets", default=",".join(GEOMETRY))
+    parser.add_argument("--sets", default=",".join(COMMAND_SETS))
     parser.add_argument("--data", type=Path, default=BUILD, help="holds SET.ms; what is missing is simulated")
     parser.add_argument("--resume", action="store_true", help="keep the rounds of the last run")
     arguments = parser.parse_args()

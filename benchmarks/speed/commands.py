@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from astropy.io import fits
-from cases import BUILD, ROOT, SKYFOLD, Case, Row, match_error
+from cases import ROOT, SKYFOLD, Case, Row, match_error
 
 MODES = ["mpi", "ring", "fused", "route", "auto"]
 TWO_RANKS = ["mpirun", "-n", "2"]
@@ -92,11 +92,15 @@ def wsclean(case: Case, repeats: int) -> Iterator[Row]:
     yield {"epsilon": epsilon} | in_turn(case, {"WSClean": peer, "Skyfold": ours(epsilon)}, repeats)
 
 
+def profile(case: Case, repeats: int) -> Iterator[Row]:
+    words = skyfold(case, "--threads", 1, "--memory", "16G")
+    yield {"runs": [run(case, words, check=False) for _ in range(repeats)]}
+
+
 def ranks(case: Case, repeats: int) -> Iterator[Row]:
     commands = {"1 thread": skyfold(case, "--threads", 1), "2 threads": skyfold(case, "--threads", 2)}
     commands |= {mode: [*TWO_RANKS, *skyfold(case, "--reduce", mode)] for mode in ("auto", "ring", "mpi")}
-    peak = subprocess.run([BUILD / "benchmarks" / "fma_peak"], capture_output=True, text=True, check=True)
-    yield {"peak_flops": float(peak.stdout)} | in_turn(case, commands, repeats)
+    yield in_turn(case, commands, repeats)
 
 
 def hosts(case: Case, repeats: int) -> Iterator[Row]:

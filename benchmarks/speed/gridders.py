@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ import numpy as np
 import skyfold
 from cases import Case, Row, match_error
 
-EPSILONS = {"single": 1e-4, "double": 1e-8}
+EPSILONS = {"single": 1e-4, "double": 1e-7}
+IN_DOUBLE, WITH_FACETS = ["dense", "wide", "snapshot"], ["lofar", "snapshot"]
 THREADS = 2
 
 
@@ -33,17 +34,18 @@ class Job:
             "wgt": rows.weights.astype(real),
         }
         self.arguments |= {"pixsize_x": case.scale, "pixsize_y": case.scale}
+        self.arguments |= {"center_x": -case.centre, "center_y": -case.centre}
         self.arguments |= {"do_wgridding": True, "flip_v": True, "divide_by_n": False}
         if self.function == "vis2dirty":
             self.arguments |= {"vis": rows.values.astype(pair), "npix_x": case.pixels, "npix_y": case.pixels}
         else:
             self.arguments |= {"dirty": np.ascontiguousarray(case.model.T, real)}
 
-    def run(self, module: Any, epsilon: float, threads: int, simd: str = "") -> tuple[float, float]:
+    def run(self, module: Any, epsilon: float, simd: str = "") -> tuple[float, float]:
         """Seconds, and the error against the direct sum."""
         os.environ["SKYFOLD_SIMD"] = simd
         start = time.perf_counter()
-        result = getattr(module, self.function)(epsilon=epsilon, nthreads=threads, **self.arguments)
+        result = getattr(module, self.function)(epsilon=epsilon, nthreads=THREADS, **self.arguments)
         seconds = time.perf_counter() - start
         del os.environ["SKYFOLD_SIMD"]
         if self.function == "dirty2vis":
@@ -58,12 +60,11 @@ def instruction_sets() -> list[str]:
     ]
 
 
-def race(job: Job, threads: int, repeats: int) -> Row:
+def race(job: Job, repeats: int) -> Row:
     asked = EPSILONS[job.precision]
     row: Row = {
         "function": job.function,
-        "precision": job.precision,
-        "threads": threads,
+        "kind": "facet" if job.case.is_facet else job.precision,
         "seconds": {},
         "errors": {},
     }
@@ -73,16 +74,19 @@ def race(job: Job, threads: int, repeats: int) -> Row:
         row["errors"][name] = error
 
     for _ in range(repeats):
-        record("ducc0", *job.run(ducc0.wgridder, asked, threads))
+        record("ducc0", *job.run(ducc0.wgridder, asked))
         if not job.matched:
             job.matched = match_error(
-                lambda epsilon: job.run(skyfold, epsilon, threads)[1], asked, row["errors"]["ducc0"]
+                lambda epsilon: job.run(skyfold, epsilon)[1], asked, row["errors"]["ducc0"]
             )
         for simd in instruction_sets():
-            record(simd, *job.run(skyfold, job.matched, threads, simd))
+            record(simd, *job.run(skyfold, job.matched, simd))
     return row | {"epsilon": job.matched}
 
 
 def gridders(case: Case, repeats: int) -> Iterator[Row]:
-    for precision, function in product(EPSILONS, ("vis2dirty", "dirty2vis")):
-        yield race(Job(case, function, precision), THREADS, repeats)
+    kinds = [(case, "single")]
+    kinds += [(case, "double")] * (case.name in IN_DOUBLE)
+    kinds += [(replace(case, is_facet=True), "single")] * (case.name in WITH_FACETS)
+    for (field, precision), function in product(kinds, ("vis2dirty", "dirty2vis")):
+        yield race(Job(field, function, precision), repeats)

@@ -10,16 +10,18 @@ import commands
 import gridders
 import scaling
 import tables
-from cases import BUILD, GEOMETRY, Case, describe_machine
+from cases import BUILD, COMMAND_SETS, GEOMETRY, Case, describe_machine
 
 PARTS = {
     "gridders": gridders.gridders,
+    "profile": commands.profile,
     "wsclean": commands.wsclean,
     "ranks": commands.ranks,
     "hosts": commands.hosts,
     "memory": commands.memory,
     "scaling": scaling.count,
 }
+ON_ALL_SETS = ["gridders", "profile"]
 RESULTS = BUILD / "results.json"
 
 
@@ -38,6 +40,8 @@ def main() -> None:
     for name in arguments.sets.split(","):
         case = Case(name, arguments.data.resolve())
         for part in (part for part in arguments.parts or PARTS if part in PARTS):
+            if part not in ON_ALL_SETS and name not in COMMAND_SETS:
+                continue
             print(f"{part} on {name}", flush=True)
             if rows := list(PARTS[part](case, arguments.repeats)):
                 results.setdefault(part, {})[name] = rows

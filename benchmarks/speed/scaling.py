@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from cases import BUILD, Array, Case, Row
+from casacore import tables
+from cases import BUILD, SKYFOLD, Array, Case, Row
 
 MODES = ["mpi", "ring", "fused", "route"]
 LOFAR_NODES = [1, 4, 16, 64, 256]
@@ -30,25 +31,11 @@ def count_work(uvw: Array, frequencies: Array, pixels: int, scale: float, nodes:
 
 def lofar_tracks() -> Array:
     """8 hours of the Dutch high-band stations in steps of 10 s, at a declination of 58 degrees."""
-    latitude, declination = np.radians([52.915, 58])
-    east, north, up = np.loadtxt(Path(__file__).with_name("lofar.txt")).T
-    first, second = np.triu_indices(len(east), 1)
-    x, y, z = (
-        axis[second] - axis[first]
-        for axis in (
-            up * np.cos(latitude) - north * np.sin(latitude),
-            east,
-            up * np.sin(latitude) + north * np.cos(latitude),
-        )
-    )
-    hour_angle = np.linspace(-np.pi / 3, np.pi / 3, 2880)[:, None]
-    toward = x * np.cos(hour_angle) - y * np.sin(hour_angle)
-    u = x * np.sin(hour_angle) + y * np.cos(hour_angle)
-    v, w = (
-        z * np.cos(declination) - toward * np.sin(declination),
-        z * np.sin(declination) + toward * np.cos(declination),
-    )
-    return np.asarray(np.stack([u, v, w], axis=-1).reshape(-1, 3))
+    options = "--preset lofar --hours 8 --steps 2880 --declination 58deg --channels 1 --sources 0 --quiet"
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([SKYFOLD, "simulate", "radio", "tracks.ms", *options.split()], cwd=folder, check=True)
+        with tables.table(f"{folder}/tracks.ms", ack=False) as ms:
+            return np.asarray(ms.getcol("UVW"))
 
 
 def count(case: Case, repeats: int) -> Iterator[Row]:
@@ -68,7 +55,7 @@ class Rates:
     """Core-seconds per counted unit."""
 
     prepare: float  # a sample read, weighted and sorted
-    grid: float  # a sample in one plane
+    grid: float  # for each of the cost model's nanoseconds, as is the next
     fft: float
 
     @classmethod

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any
 
 import matplotlib.pyplot as plt
 import scaling
-from cases import ROOT, Row
+from cases import COMMAND_SETS, ROOT, Row
 from commands import MODES
 
 PAGE, IMAGES = ROOT / "docs" / "performance.md", ROOT / "docs" / "images"
 STAGES = ["read", "weight", "sort", "grid", "fft", "write"]
 SIMD_NAMES = {"avx512": "AVX-512", "avx2": "AVX2", "neon": "NEON"}
+KINDS = {"single": "Single precision", "double": "Double precision", "facet": "A corner facet"}
 TEST_HOSTS = scaling.Cluster(cores=0.5, link=125e6, shared_cores=True)
 LOFAR_CLUSTER = scaling.Cluster(cores=32, link=12.5e9)
 
@@ -42,34 +43,33 @@ def sets_in(row: Row) -> list[str]:
     return [name for name in SIMD_NAMES if name in row["seconds"]]
 
 
+def races(results: Results, kind: str) -> list[tuple[str, Row]]:
+    return [(name, row) for name, part in results["gridders"].items() for row in part if row["kind"] == kind]
+
+
 def gridders(results: Results) -> Table:
-    rows = [(name, row) for name, part in results["gridders"].items() for row in part]
-    simds = sets_in(rows[0][1])
-    yield [
-        "Set",
-        "Function",
-        "Precision",
-        "ducc0",
-        *map(SIMD_NAMES.get, simds),
-        "ducc0's error",
-        "Ours (epsilon)",
-    ]
-    for name, row in rows:
-        peer, errors = row["seconds"]["ducc0"], row["errors"]
-        ours = (
-            f"{median(row['seconds'][simd]):.2f} s, **{ratio(peer, row['seconds'][simd]):.1f}×**"
-            for simd in simds
-        )
-        worst = f"{max(errors[simd] for simd in simds):.1e} ({row['epsilon']:.1e})"
-        yield [
-            name,
-            row["function"],
-            row["precision"],
-            f"{median(peer):.1f} s",
-            *ours,
-            f"{errors['ducc0']:.1e}",
-            worst,
-        ]
+    simds = sets_in(races(results, "single")[0][1])
+    yield ["Set", "Function", "ducc0", *map(SIMD_NAMES.get, simds), "ducc0's error", "Ours (epsilon)"]
+    for kind, title in KINDS.items():
+        rows = races(results, kind)
+        gains = [[ratio(row["seconds"]["ducc0"], row["seconds"][simd]) for simd in simds] for _, row in rows]
+        if rows:
+            means = (f"**{geometric_mean(column):.1f}×**" for column in zip(*gains, strict=True))
+            yield [f"**{title}**", "geometric mean", "", *means, "", ""]
+        for (name, row), own in zip(rows, gains, strict=True):
+            seconds, errors = row["seconds"], row["errors"]
+            ours = (
+                f"{median(seconds[simd]):.2f} s, {gain:.1f}×" for simd, gain in zip(simds, own, strict=True)
+            )
+            worst = f"{max(errors[simd] for simd in simds):.1e} ({row['epsilon']:.1e})"
+            yield [
+                name,
+                row["function"],
+                f"{median(seconds['ducc0']):.1f} s",
+                *ours,
+                f"{errors['ducc0']:.1e}",
+                worst,
+            ]
 
 
 def wsclean(results: Results) -> Table:
@@ -85,21 +85,17 @@ def wsclean(results: Results) -> Table:
 
 
 def profile(results: Results) -> Table:
-    yield ["Set", "Grid, supports", "Total", *STAGES, "Gridding", "Of the FMA peak"]
-    peak = max(row["peak_flops"] for [row] in results["ranks"].values())
-    for name, [row] in results["ranks"].items():
-        runs, grid = row["1 thread"], row["1 thread"][0]["grid"]
-        total, rate = median(stage(runs, "total")), runs[0]["samples"] / median(stage(runs, "grid"))
-        flops = rate * 4 * grid["support_uv"] ** 2 * grid["support_w"]
-        shape = f"{grid['width']}² × {grid['planes']}, {grid['support_uv']}² × {grid['support_w']}"
-        shares = (f"{ratio(stage(runs, key), stage(runs, 'total')):.0%}" for key in STAGES)
+    yield ["Set", "Samples left", "Grid", "Support", "Slabs a tower", "Total", *STAGES]
+    for name, [row] in results["profile"].items():
+        runs, grid = row["runs"], row["runs"][0]["grid"]
         yield [
             name,
-            shape,
-            f"{total:.2f} s",
-            *shares,
-            f"{rate / 1e6:.0f} M samples/s",
-            f"{flops / peak:.0%} of {peak / 1e9:.0f} Gflop/s",
+            f"{grid['samples'] / runs[0]['samples']:.0%}",
+            f"{grid['width']}² × {grid['planes']}",
+            f"{grid['support_uv']}² × {grid['support_w']}",
+            grid["tower_slabs"],
+            f"{median(stage(runs, 'total')):.2f} s",
+            *(f"{ratio(stage(runs, key), stage(runs, 'total')):.0%}" for key in STAGES),
         ]
 
 
@@ -181,33 +177,33 @@ def model(results: Results) -> Table:
 
 
 def plot_gridders(results: Results) -> None:
-    figure, panels = plt.subplots(1, 2, figsize=(10, 3.4), sharey=True, layout="constrained")
-    for panel, precision in zip(panels, ("single", "double"), strict=True):
-        rows = {
-            f"{name}\n{row['function']}": row
-            for name, part in results["gridders"].items()
-            for row in part
-            if (row["precision"], row["threads"]) == (precision, 2)
-        }
-        simds = sets_in(next(iter(rows.values())))
+    kinds = [kind for kind in KINDS if races(results, kind)]
+    heights = [len(races(results, kind)) for kind in kinds]
+    figure, panels = plt.subplots(
+        len(kinds), figsize=(8, 7), sharex=True, squeeze=False, height_ratios=heights, layout="constrained"
+    )
+    for panel, kind in zip(panels[:, 0], kinds, strict=True):
+        rows = races(results, kind)
+        simds = sets_in(rows[0][1])
         for place, simd in enumerate(simds):
-            ratios = [ratio(row["seconds"]["ducc0"], row["seconds"][simd]) for row in rows.values()]
-            offset = 0.4 * (place - (len(simds) - 1) / 2)
-            bars = panel.bar([i + offset for i in range(len(rows))], ratios, 0.38, label=SIMD_NAMES[simd])
-            panel.bar_label(bars, fmt="%.1f", fontsize=8)
-        panel.axhline(1, color="black", linewidth=1)
-        panel.set_xticks(range(len(rows)), list(rows), fontsize=8)
-        panel.set_title(f"{precision} precision, 2 threads")
+            ratios = [ratio(row["seconds"]["ducc0"], row["seconds"][simd]) for _, row in rows]
+            offset = 0.42 * (place - (len(simds) - 1) / 2)
+            bars = panel.barh([i + offset for i in range(len(rows))], ratios, 0.4, label=SIMD_NAMES[simd])
+            panel.bar_label(bars, fmt="%.1f", fontsize=7, padding=2)
+        panel.axvline(1, color="black", linewidth=1)
+        panel.set_yticks(range(len(rows)), [f"{name}, {row['function']}" for name, row in rows], fontsize=8)
+        panel.set_ylim(len(rows) - 0.5, -0.5)
+        panel.set_title(KINDS[kind], fontsize=10, loc="left")
         panel.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel("times as fast as ducc0")
-    panels[1].legend(frameon=False)
+    panels[-1, 0].set_xlabel("times as fast as ducc0, on 2 threads")
+    panels[0, 0].legend(frameon=False)
     figure.savefig(IMAGES / "gridders.png", dpi=100)
 
 
 TABLES: list[tuple[Callable[[Results], Table], set[str]]] = [
     (gridders, {"gridders"}),
     (wsclean, {"wsclean"}),
-    (profile, {"ranks"}),
+    (profile, {"profile"}),
     (ranks, {"ranks"}),
     (hosts, {"hosts", "ranks", "scaling"}),
     (memory, {"memory"}),
@@ -236,7 +232,11 @@ def fill(path: Path, blocks: dict[str, str], machine: str) -> None:
 def write(results: Results, machine: str) -> None:
     """Rewrites each table whose parts are measured on all the sets that any part has."""
     sets = {name for part in results.values() for name in part}
-    whole = {name for name, part in results.items() if set(part) == sets or name == "memory"}
+    whole = {
+        name
+        for name, part in results.items()
+        if set(part) in (sets, sets & {*COMMAND_SETS}) or name == "memory"
+    }
     blocks = {
         table.__name__: markdown(table(results))
         for table, parts in TABLES

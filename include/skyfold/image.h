@@ -125,6 +125,10 @@ typedef struct skf_image_result {
     /* Of the first polarisation and the last interval, over all channels. */
     double model_flux;                  /* Jy */
     double residual_rms, residual_peak; /* Jy per beam; the peak is the largest absolute value */
+
+    /* Of the last plan, as in skf_plan_info. */
+    int64_t plan_samples;
+    int64_t tower_slabs;
 } skf_image_result;
 
 /* Sets the defaults: name "skyfold", column "MODEL_DATA", uniform weights, epsilon 1e-4, single precision,

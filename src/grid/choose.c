@@ -62,22 +62,30 @@ double skf_transform_cost(const skf_fov *fov, const int cells[2], double rows)
     return words(fov) * (ffts + transpose + screen);
 }
 
-double skf_grid_cost(const skf_fov *fov, int support)
+double skf_bucket_cost(const skf_fov *fov, const skf_gridding_method *method, double samples)
 {
+    const int support = method->uv.support;
+    if (method->height) /* for each layer, a cache line to each cell of the kernel, and the slab's FFT */
+        return method->w.support * words(fov) / 8 * (0.37 * support * support * samples + 9e4);
     const double vectors = ceil(support * words(fov) / 4); /* of 256 bits, in one row of the kernel */
-    return 0.25 * vectors * (support + 1);
+    return 0.25 * vectors * (support + 1) * samples;
 }
 
 typedef struct choice {
-    skf_method method;
+    skf_gridding_method method;
     double planes, error, cost;
 } choice;
 
-/* Gridding and two FFT passes leave an rms of about half a unit, which the corrections amplify. */
+static double unit_of_rounding(const skf_fov *fov)
+{
+    return fov->precision == SKF_PRECISION_SINGLE ? FLT_EPSILON : DBL_EPSILON;
+}
+
+/* Gridding and two FFT passes leave an rms of about half a unit, which the corrections amplify. A source in a
+ * corner meets their peak, but a kernel's cells then average most of that error away. */
 static double rounding_error(const skf_fov *fov, const skf_design *uv, const skf_design *w)
 {
-    const double unit = fov->precision == SKF_PRECISION_SINGLE ? FLT_EPSILON : DBL_EPSILON;
-    return unit * uv->gain * uv->gain * w->gain;
+    return unit_of_rounding(fov) * fmax(uv->gain * uv->gain * w->gain, 0.1 * uv->peak * uv->peak * w->peak);
 }
 
 /* Designs far better than is needed are passed over, which keeps the searches quick. */
@@ -117,34 +125,61 @@ typedef struct question {
 
 static double planes_cost(const question *q, const choice *c)
 {
-    /* Planes of higher w hold fewer rows than the farthest sample suggests. */
-    const double filled = fmin(1, 2 * q->coverage->most_v * q->fov->scale[SKF_V]);
-    return c->planes * skf_transform_cost(q->fov, c->method.cells, 0.7 * filled * c->method.cells[SKF_V]);
+    /* The first plane holds the most rows, and the memory for them must be touched first. */
+    const double rows = fmin(1, 2 * q->coverage->most_v * q->fov->scale[SKF_V]) * c->method.cells[SKF_V];
+    const double touching = 2 * words(q->fov) * rows * (double)q->fov->pixels[SKF_U];
+    return touching + skf_transform_cost(q->fov, c->method.cells, rows) +
+           (c->planes - 1) * skf_transform_cost(q->fov, c->method.cells, 0.7 * rows);
 }
 
-/* The powers say how the number of occupied slabs grows as they shrink: tracks lie between lines and areas.
- */
-static double towers_cost(const question *q, const skf_method *m, double typical_slabs)
+/* How many of a method's bins and levels are occupied, if so many typical ones are. The powers allow for
+ * tracks, which lie between lines and areas. */
+static double count_buckets(const question *q, const skf_gridding_method *m, double typical)
 {
-    const double layers = m->w.support * words(q->fov) / 8;
     const double area = m->cells[SKF_U] / (double)q->fov->pixels[SKF_U] * m->cells[SKF_V] /
                         (double)q->fov->pixels[SKF_V] * pow(SKF_TYPICAL_BIN / skf_bin_of_method(m), 2);
-    const double slabs = fmin(typical_slabs * pow(area, 0.8) * pow(SKF_TYPICAL_SLAB * m->w.oversampling, 0.6),
-                              (double)q->coverage->samples);
-    const double towers = slabs / pow(m->height, 0.6), screens = 5e6;
-    return (double)q->coverage->samples * layers * 0.55 * m->uv.support * m->uv.support +
-           slabs * layers * 8e4 + towers * words(q->fov) * 4e4 + screens;
+    const double levels = m->w.support > 1 ? SKF_TYPICAL_SLAB * m->w.oversampling : 1;
+    const double most_levels =
+        skf_count_planes(q->depths, q->coverage, &(skf_gridding_method){.w = m->w, .height = 1});
+    return fmin(typical * pow(area, 0.8) * fmin(pow(levels, 0.6), most_levels), (double)q->coverage->samples);
+}
+
+/* Of gridding, and of all transforms of subgrids. */
+static double towers_cost(const question *q, const skf_gridding_method *m, double typical)
+{
+    const double slabs = count_buckets(q, m, typical), towers = slabs / pow(m->height, 0.6), screens = 5e6;
+    return slabs * skf_bucket_cost(q->fov, m, (double)q->coverage->samples / slabs) +
+           towers * words(q->fov) * 3e4 + screens;
+}
+
+static double stacking_cost(const question *q, const skf_gridding_method *m)
+{
+    return m->w.support * skf_bucket_cost(q->fov, m, (double)q->coverage->samples);
+}
+
+/* Beside slabs, w-stacking also pays for its shorter runs, and for moving its patches. */
+static double saved_by_towers(const question *q, const choice *towers, const choice *stacking, double typical)
+{
+    const skf_gridding_method *m = &stacking->method;
+    const double patches = count_buckets(q, m, typical) * m->w.support * words(q->fov) * 600;
+    return stacking->cost + stacking_cost(q, m) + patches - planes_cost(q, towers) -
+           towers_cost(q, &towers->method, typical);
+}
+
+/* Ranks share the FFT of a plane, but each transforms the slabs of its own samples. The method should not
+ * depend on the number of ranks, so that counts only where each would lose time that a user notices. */
+static bool are_towers_better(const question *q, const choice *towers, const choice *stacking)
+{
+    const double noticed = 5e7 * q->coverage->ranks;
+    return saved_by_towers(q, towers, stacking, q->coverage->slabs) > 0 &&
+           saved_by_towers(q, towers, stacking, q->coverage->ranks_slabs) > -noticed;
 }
 
 static void keep_if_cheaper(const question *q, choice c, choice *best)
 {
-    const skf_method *m = &c.method;
+    const skf_gridding_method *m = &c.method;
     c.planes = skf_count_planes(q->depths, q->coverage, m);
-    c.cost = planes_cost(q, &c);
-    if (m->height)
-        c.cost += towers_cost(q, m, q->coverage->slabs);
-    else
-        c.cost += (double)q->coverage->samples * m->w.support * skf_grid_cost(q->fov, m->uv.support);
+    c.cost = planes_cost(q, &c) + (m->height ? towers_cost(q, m, q->coverage->slabs) : stacking_cost(q, m));
     for (int axis = SKF_U; axis <= SKF_V; axis++)
         if (m->cells[axis] / (double)q->fov->pixels[axis] > q->limit[axis]) {
             c.cost *= 100 * m->uv.oversampling;
@@ -168,12 +203,13 @@ static void try_stacking(const question *q, choice c, double epsilon, choice *be
 }
 
 /* A slab's error is near its bound for most samples, and a margin's for few, so the margin has the larger
- * share. In the polynomials of a slab's taps, rounding errors grow up to sixty times. */
+ * share. A slab's FFTs double the rounding errors, and the polynomials of its taps add up to sixty units. */
 static void try_towers(const question *q, choice c, double epsilon, choice *best)
 {
-    skf_method *m = &c.method;
-    const skf_design rounding_of_slab = {.gain = 1 + 60 / (m->uv.gain * m->uv.gain)};
-    const double left = epsilon - 2 * m->uv.error - rounding_error(q->fov, &m->uv, &rounding_of_slab);
+    skf_gridding_method *m = &c.method;
+    const double rounding =
+        2 * rounding_error(q->fov, &m->uv, &skf_single_plane) + 60 * unit_of_rounding(q->fov);
+    const double left = epsilon - 2 * m->uv.error - rounding;
     c.error = epsilon;
     m->tower_error = 0.8 * left;
     if (m->tower_error < least_tower_error || m->uv.oversampling < 1.2 ||
@@ -233,11 +269,8 @@ skf_status skf_choose_geometry(skf_geometry *geometry, const skf_fov *fov, const
 
     choice best = cheapest(&q, try_stacking, epsilon);
     if (coverage->slabs > 0 && isfinite(q.steepest[SKF_U])) {
-        /* Ranks share the FFT of a plane, but each transforms the slabs of its own samples. */
         const choice towers = cheapest(&q, try_towers, epsilon);
-        if (isfinite(towers.cost) && towers.cost - towers_cost(&q, &towers.method, coverage->slabs) +
-                                             towers_cost(&q, &towers.method, coverage->ranks_slabs) <
-                                         best.cost)
+        if (isfinite(towers.cost) && (!isfinite(best.cost) || are_towers_better(&q, &towers, &best)))
             best = towers;
     }
     if (!isfinite(best.cost))

@@ -10,14 +10,15 @@
 void skf_lean_oversampling(const skf_fov *fov, double epsilon, double oversampling[2]);
 
 /* The choice depends on the arguments alone, not on the machine, so every rank makes the same one.
- * If `lean`, the grid keeps within skf_lean_oversampling(). */
+ * If `lean`, the grid keeps within skf_lean_oversampling(). Towers are tried only if the coverage counts
+ * slabs. */
 skf_status skf_choose_geometry(skf_geometry *geometry, const skf_fov *fov, const skf_coverage *coverage,
                                double epsilon, bool lean);
 
 /* Modelled nanoseconds to transform a plane of which `rows` rows are occupied. */
 double skf_transform_cost(const skf_fov *fov, const int cells[2], double rows);
 
-/* Modelled nanoseconds to grid one sample into one plane. */
-double skf_grid_cost(const skf_fov *fov, int support);
+/* Modelled nanoseconds to grid a bucket's samples into one of their planes. */
+double skf_bucket_cost(const skf_fov *fov, const skf_gridding_method *method, double samples);
 
 #endif

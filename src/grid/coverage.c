@@ -118,6 +118,7 @@ static void survey_part(void *context, int64_t index, int thread)
     skf_frequency_range(block, &least_hz, &most_hz);
     finding found = {nothing, -1};
     for (int64_t row = part->first_row; row < part->end_row && found.bad_row < 0; row++) {
+        skf_prefetch_weights(block, s->fov->precision, row);
         if (!skf_any_weight(block, s->fov->precision, row * block->channels, block->channels))
             continue;
         const skf_baseline b = skf_baseline_of(s->fov, block, row);
@@ -125,7 +126,8 @@ static void survey_part(void *context, int64_t index, int thread)
             found.bad_row = row;
         widen(&found.coverage, &(skf_coverage){b.w * least_hz, b.w * most_hz, fabs(b.v) * most_hz,
                                                .samples = block->channels});
-        occupy(&s->occupancies[thread], s, b, least_hz, most_hz, block->channels);
+        if (!s->fov->flat)
+            occupy(&s->occupancies[thread], s, b, least_hz, most_hz, block->channels);
     }
     s->findings[index] = found;
 }

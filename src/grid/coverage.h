@@ -34,7 +34,7 @@ typedef struct skf_occupancy {
 #define SKF_TYPICAL_BIN 56.0
 #define SKF_TYPICAL_SLAB 2.0
 
-/* Linear counting (Whang et al. 1990). */
+/* From the bits that are set, allowing for slabs that picked the same. */
 double skf_count_occupied(const skf_occupancy *occupancy);
 
 /* What this rank's samples span; least_w is infinite if there are none. Fails on unusable blocks. */

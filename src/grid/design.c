@@ -11,7 +11,7 @@ const skf_design skf_designs[] = {
 };
 const int skf_design_count = SKF_COUNT_OF(skf_designs);
 
-const skf_design skf_single_plane = {.support = 1, .oversampling = 1, .gain = 1};
+const skf_design skf_single_plane = {.support = 1, .oversampling = 1, .gain = 1, .peak = 1};
 
 /* The taps are fitted at these many values of x > 0, each giving a real and an imaginary equation. */
 enum {
@@ -126,7 +126,7 @@ static void fit_taps(skf_gridding_kernel *kernel)
 skf_design skf_slab_design(int planes, double error)
 {
     const double phase = fmin(4 * pow(error * tgamma(planes + 1) / 4, 1.0 / planes), 4.4);
-    return (skf_design){planes, M_PI / (2 * phase), .error = error, .gain = 1};
+    return (skf_design){planes, M_PI / (2 * phase), .error = error, .gain = 1, .peak = 1};
 }
 
 void skf_fit_kernel(skf_gridding_kernel *kernel, const skf_design *design)

@@ -27,6 +27,7 @@ typedef struct skf_design {
     double beta;  /* the Kaiser-Bessel shape; 0 for a slab */
     double error; /* in that equation, at the worst offset and x */
     double gain;  /* rms of h, by which rounding errors grow */
+    double peak;  /* of h, at the edge */
 } skf_design;
 
 /* In order of oversampling, then support. */

@@ -38,7 +38,7 @@ static double levels_per_w(double depths, const skf_design *w)
     return w->support == 1 ? 0 : depths * w->oversampling;
 }
 
-double skf_count_planes(double depths, const skf_coverage *coverage, const skf_method *method)
+double skf_count_planes(double depths, const skf_coverage *coverage, const skf_gridding_method *method)
 {
     const double last_level =
         floor((coverage->most_w - coverage->least_w) * levels_per_w(depths, &method->w));
@@ -63,7 +63,7 @@ static void fill_table(skf_tap_table *table, const skf_gridding_kernel *kernel, 
 static void place_planes(skf_geometry *geometry, const skf_coverage *coverage)
 {
     const skf_fov *fov = &geometry->fov;
-    const skf_method *method = &geometry->method;
+    const skf_gridding_method *method = &geometry->method;
     double least, most;
     skf_fov_depths(fov, &least, &most);
     geometry->middle_depth = (least + most) / 2;
@@ -83,7 +83,7 @@ static void place_planes(skf_geometry *geometry, const skf_coverage *coverage)
 }
 
 void skf_geometry_init(skf_geometry *geometry, const skf_fov *fov, const skf_coverage *coverage,
-                       const skf_method *method)
+                       const skf_gridding_method *method)
 {
     geometry->fov = *fov;
     geometry->method = *method;

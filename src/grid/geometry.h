@@ -59,16 +59,17 @@ typedef struct skf_coverage {
     double least_w, most_w, most_v; /* of absolute values */
     int64_t samples;                /* to be gridded */
     double slabs, ranks_slabs;      /* that are occupied, if of a typical size: by any rank, and by each */
+    int ranks;
 } skf_coverage;
 
 /* The kernels, the size of the grid and, for w-towers, their shape. */
-typedef struct skf_method {
+typedef struct skf_gridding_method {
     skf_design uv, w; /* the second is a slab's if there are towers */
     int cells[2];
     int height;         /* of a tower, in slabs; 0 for w-stacking */
     int margin;         /* cells on each side of a subgrid, into which its screens spread the kernels */
     double tower_error; /* what those screens may add */
-} skf_method;
+} skf_gridding_method;
 
 /* A kernel's polynomials in the working precision, padded with zeros so that vectors can load them. */
 typedef struct skf_tap_table {
@@ -82,7 +83,7 @@ typedef struct skf_tap_table {
 typedef struct skf_geometry {
     skf_tap_table taps[3]; /* each tap of u, or of a slab, stands twice: for a real and an imaginary part */
     skf_fov fov;
-    skf_method method;
+    skf_gridding_method method;
     skf_gridding_kernel uv;
     skf_gridding_kernel of_level, w; /* a sample's, and that of the planes, which with towers does nothing */
     int cells[2], tiles[2];
@@ -139,17 +140,17 @@ void skf_recentre(skf_fov *fov);
 void skf_fov_depths(const skf_fov *fov, double *least, double *most);
 
 /* The cells a side in which a kernel may start: a tile, or what a subgrid's margins leave. */
-static inline int skf_bin_of_method(const skf_method *method)
+static inline int skf_bin_of_method(const skf_gridding_method *method)
 {
     return method->height ? SKF_SUBGRID - 2 * method->margin - method->uv.support + 1 : SKF_TILE;
 }
 
 /* How many planes a method needs if the field's depths span `depths`; it may be more than an int holds. */
-double skf_count_planes(double depths, const skf_coverage *coverage, const skf_method *method);
+double skf_count_planes(double depths, const skf_coverage *coverage, const skf_gridding_method *method);
 
 /* The method's cells are multiples of SKF_TILE, and at least the pixels times its oversampling. */
 void skf_geometry_init(skf_geometry *geometry, const skf_fov *fov, const skf_coverage *coverage,
-                       const skf_method *method);
+                       const skf_gridding_method *method);
 
 static inline bool skf_has_towers(const skf_geometry *geometry)
 {

@@ -1,6 +1,6 @@
 """Write designs.inc: the best shape of a kernel for each support and oversampling, and its error.
 
-Run as `python3 src/grid/make_designs.py > src/grid/designs.inc`. kernel.h defines the terms.
+Run as `python3 src/grid/make_designs.py > src/grid/designs.inc`. design.h defines the terms.
 """
 
 import numpy as np
@@ -36,16 +36,17 @@ def measure(support: int, oversampling: float, beta: float) -> tuple[float, floa
 
 
 def main() -> None:
-    print("/* Written by make_designs.py: support, oversampling, beta, error, gain. */")
+    print("/* Written by make_designs.py: support, oversampling, beta, error, gain, peak gain. */")
     for oversampling in OVERSAMPLINGS:
         for support in SUPPORTS:
             # The correction's argument must stay real at the edge; the upper end puts aliases at cut-off.
             lowest, highest = (np.pi * support * f for f in (0.505 / oversampling, 1 - 0.5 / oversampling))
             betas = np.round(np.linspace(max(lowest, highest - 4), highest, 41), 3)
             (error, gain), beta = min((measure(support, oversampling, beta), beta) for beta in betas)
-            if error < FLOOR or correction(np.array([0.5 / oversampling]), support, beta)[0] > MOST_GAIN:
+            peak = correction(np.array([0.5 / oversampling]), support, beta)[0]
+            if error < FLOOR or peak > MOST_GAIN:
                 break
-            print(f"{{{support}, {oversampling}, {beta}, {error:.2e}, {gain:.3g}}},")
+            print(f"{{{support}, {oversampling}, {beta}, {error:.2e}, {gain:.3g}, {peak:.3g}}},")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,9 @@
 #include "runtime/memory.h"
 
 enum {
-    CLASSES = 24,      /* 0 is for the rows that stay as they are */
-    LEAST_ROWS = 4096, /* for each band: with fewer, its skeletons take longer than they save */
+    CLASSES = 24, /* 0 is for the rows that stay as they are */
+    LEAST_ROWS =
+        4096, /* in the mean for a band, over all ranks: with fewer, skeletons cost more than they save */
     BANDS_SEARCHED = 64,
 };
 
@@ -85,6 +86,7 @@ static void classify_part(void *context, int64_t index, int thread)
     const double reach[] = {skf_half_width(r->fov, SKF_U), skf_half_width(r->fov, SKF_V), most - least};
     const double step = turns_of_class(2) - turns_of_class(1);
     for (int64_t row = p->range.first_row; row < p->range.end_row; row++) {
+        skf_prefetch_weights(block, r->fov->precision, row);
         const skf_baseline baseline = skf_baseline_of(r->fov, block, row);
         const double delay =
             fabs(baseline.u) * reach[SKF_U] + fabs(baseline.v) * reach[SKF_V] + baseline.w * reach[SKF_W];

@@ -2,8 +2,8 @@
  *
  * Over the field, a row's fringe is exp(2 pi i f delay) times that at the centre pixel, with |delay| no more
  * than the row's length allows. As functions of the delay, the fringes of its channels are then nearly
- * dependent, and each is a real sum of those of a few kept channels: an interpolative decomposition (Cheng et
- * al. 2005). So a row's weighted values can be gathered onto the kept channels before gridding, and
+ * dependent, and each is a real sum of those of a few kept channels: an interpolative decomposition.
+ * So a row's weighted values can be gathered onto the kept channels before gridding, and
  * interpolated from them after degridding. Flags and weights do not matter, and neither does the order of
  * rows.
  *
@@ -14,6 +14,9 @@
 #include "grid/coverage.h"
 #include "grid/kernels.h"
 #include "runtime/arena.h"
+
+/* Of a plan's epsilon, where any row is resampled. */
+#define SKF_RESAMPLING_SHARE 0.15
 
 typedef struct skf_resampling {
     /* Set by the caller. */

@@ -36,6 +36,17 @@ static inline bool skf_any_weight(const skf_block *block, skf_precision precisio
     return false;
 }
 
+/* For loops over rows, whose first weights lie too far apart for the processor to fetch ahead. */
+static inline void skf_prefetch_weights(const skf_block *block, skf_precision precision, int64_t row)
+{
+    const int64_t sample = skf_min(row + 16, block->rows - 1) * block->channels;
+    if (block->mask)
+        __builtin_prefetch(block->mask + sample);
+    if (block->weights)
+        __builtin_prefetch((const char *)block->weights +
+                           sample * (precision == SKF_PRECISION_SINGLE ? sizeof(float) : sizeof(double)));
+}
+
 /* Whether at least `least` samples of a row have weight. */
 static inline bool skf_has_weights(const skf_block *block, skf_precision precision, int64_t row,
                                    int64_t least)

@@ -14,7 +14,7 @@ enum {
 /* The error is largest at the ends of the delays, by up to this many times its rms over their nodes. */
 static const double peak_over_rms = 2;
 
-/* Two samples for each turn, and a term that grows as the logarithms do (Landau and Widom 1980). */
+/* Two samples for each turn, and a term that grows as the logarithms do. */
 double skf_guess_kept(double turns, double error)
 {
     return 2 * turns - log(error) * (0.42 + 0.11 * log(1 + 2 * turns));

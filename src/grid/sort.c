@@ -99,6 +99,7 @@ static void find_runs(const sorter *s, finder *f, const skf_row_range *part)
     int filled = 0;
     f->count = 0;
     for (int64_t row = part->first_row; row < part->end_row; row++) {
+        skf_prefetch_weights(block, fov->precision, row);
         if (!skf_row_is_gridded(s->sorted, fov->precision, part->block, row))
             continue;
         const skf_baseline baseline = skf_baseline_of(fov, block, row);

@@ -36,14 +36,14 @@ double skf_steepest_depth(const skf_fov *fov, int axis)
 
 /* A screen is a chirp, whose transform reaches as many cells as it has cycles across the coarse image at its
  * steepest. This is that of a screen for half a slab. */
-static double slab_chirp(const skf_fov *fov, const skf_method *method, int axis, double steepest)
+static double slab_chirp(const skf_fov *fov, const skf_gridding_method *method, int axis, double steepest)
 {
     return steepest / method->w.oversampling * method->cells[axis] / (double)fov->pixels[axis];
 }
 
 /* The tail beyond the chirp is a fit to trials, which tests/unit/towers.c repeats. It is long where the
  * extension has little room, and where the chirp is steep. */
-int skf_tower_margin(const skf_fov *fov, const skf_method *method, const double steepest[2])
+int skf_tower_margin(const skf_fov *fov, const skf_gridding_method *method, const double steepest[2])
 {
     double margin = 0;
     for (int axis = SKF_U; axis <= SKF_V; axis++) {

@@ -9,7 +9,7 @@
  *
  * That convolves the cells with the screens' transform, and is exact as long as this stays within the
  * subgrid's margin. A screen matters only inside the field, which is 1 / oversampling of the coarse image.
- * Beyond, it gets the values that keep its transform narrowest: a Fourier extension (Huybrechs 2010). */
+ * Beyond, it gets the values that keep its transform narrowest: a Fourier extension. */
 #ifndef SKF_GRID_TOWERS_H
 #define SKF_GRID_TOWERS_H
 
@@ -28,7 +28,7 @@ double skf_steepest_depth(const skf_fov *fov, int axis);
 
 /* The margin that a method's other fields call for. `steepest` is the above, by axis, over the span of the
  * field's depths. */
-int skf_tower_margin(const skf_fov *fov, const skf_method *method, const double steepest[2]);
+int skf_tower_margin(const skf_fov *fov, const skf_gridding_method *method, const double steepest[2]);
 
 int64_t skf_tower_screens_bytes(const skf_geometry *geometry);
 

@@ -78,13 +78,13 @@ static char *scratch_array(const skf_transform *t, int thread, int array)
     return t->scratch + ((int64_t)thread * ARRAYS + array) * t->pitch;
 }
 
-static char *panel_of(const skf_geometry *g, const skf_halfway *plane, int product, int64_t panel)
+static char *panel_of(const skf_geometry *g, const skf_halfway *plane, int64_t panel)
 {
-    return plane->cells + (product * skf_halfway_bytes(g) + panel * panel_bytes(g)) * plane->strip_count;
+    return plane->cells + panel * panel_bytes(g) * plane->strip_count;
 }
 
-/* Moves one product of a strip between its tiles and SKF_TILE whole rows. */
-static void move_tiles(const skf_transform *t, skf_way way, const uint64_t *bits, char *tile, int products,
+/* Moves a strip between its tiles and SKF_TILE whole rows. */
+static void move_tiles(const skf_transform *t, skf_way way, const uint64_t *bits, char *tile, int64_t pitch,
                        char *rows)
 {
     const skf_geometry *g = t->geometry;
@@ -104,19 +104,18 @@ static void move_tiles(const skf_transform *t, skf_way way, const uint64_t *bits
                 memset(corner + row * t->pitch, 0, (end - first) * width);
             continue;
         }
-        tile += products * SKF_TILE * width;
+        tile += pitch;
     }
 }
 
 /* Moves the image's lines between transformed rows and their panels. */
-static void move_panels(const skf_transform *t, skf_way way, const skf_halfway *plane, int product, int index,
-                        char *rows)
+static void move_panels(const skf_transform *t, skf_way way, const skf_halfway *plane, int index, char *rows)
 {
     const skf_geometry *g = t->geometry;
     const int64_t below = panels_below(g), above = panels_above(g), width = SKF_PANEL * g->cell_bytes;
     const int64_t row_bytes = (int64_t)g->cells[SKF_U] * g->cell_bytes,
                   step = plane->strip_count * panel_bytes(g);
-    char *panel = panel_of(g, plane, product, 0) + index * panel_bytes(g);
+    char *panel = panel_of(g, plane, 0) + index * panel_bytes(g);
     for (int64_t i = -below; i < above; i++, panel += step) {
         char *corner = rows + i * width + (i < 0 ? row_bytes : 0);
         if (way == SKF_TO_IMAGE) {
@@ -136,21 +135,19 @@ static void move_panels(const skf_transform *t, skf_way way, const skf_halfway *
 /* Each row is transformed into the array before it: FFTW is fastest out of place, and the cache holds less.
  */
 void skf_transform_strip(const skf_transform *t, int thread, skf_way way, const skf_halfway *plane, int index,
-                         const uint64_t *bits, char *tiles, int products)
+                         const uint64_t *bits, char *tiles, int64_t pitch)
 {
     char *after = scratch_array(t, thread, 0), *before = scratch_array(t, thread, 1);
-    for (int product = 0; product < products; product++, tiles += SKF_TILE_CELLS * t->geometry->cell_bytes) {
-        if (way == SKF_TO_IMAGE)
-            move_tiles(t, way, bits, tiles, products, before);
-        else
-            move_panels(t, way, plane, product, index, before);
-        for (int row = 0; row < SKF_TILE; row++)
-            skf_fft_run(&t->ffts[way][SKF_U], before + row * t->pitch, after + row * t->pitch);
-        if (way == SKF_TO_IMAGE)
-            move_panels(t, way, plane, product, index, after);
-        else
-            move_tiles(t, way, bits, tiles, products, after);
-    }
+    if (way == SKF_TO_IMAGE)
+        move_tiles(t, way, bits, tiles, pitch, before);
+    else
+        move_panels(t, way, plane, index, before);
+    for (int row = 0; row < SKF_TILE; row++)
+        skf_fft_run(&t->ffts[way][SKF_U], before + row * t->pitch, after + row * t->pitch);
+    if (way == SKF_TO_IMAGE)
+        move_panels(t, way, plane, index, after);
+    else
+        move_tiles(t, way, bits, tiles, pitch, after);
 }
 
 int64_t skf_count_line_pieces(const skf_geometry *g)
@@ -179,12 +176,12 @@ static void start_screen(const line_work *w, int64_t line)
 }
 
 /* Moves a line between its panel, where its occupied strips lie a panel apart, and a whole array. */
-static void move_line(const skf_transform *t, skf_way way, const skf_halfway *plane, int product,
-                      int64_t offset, char *array)
+static void move_line(const skf_transform *t, skf_way way, const skf_halfway *plane, int64_t offset,
+                      char *array)
 {
     const skf_geometry *g = t->geometry;
     const int64_t position = offset + panels_below(g) * SKF_PANEL, width = SKF_TILE * g->cell_bytes;
-    char *pieces = panel_of(g, plane, product, position / SKF_PANEL) + position % SKF_PANEL * width;
+    char *pieces = panel_of(g, plane, position / SKF_PANEL) + position % SKF_PANEL * width;
     int filled = 0;
     for (int first = 0, end = 0; first < plane->strip_count; first = end) {
         const int strip = plane->strips[first];
@@ -204,17 +201,16 @@ static void move_line(const skf_transform *t, skf_way way, const skf_halfway *pl
 }
 
 /* The FFT has the centre pixel first, and the pixels below it at its far end. */
-static void transform_line(const line_work *w, skf_way way, const skf_halfway *plane, int product,
-                           int64_t offset)
+static void transform_line(const line_work *w, skf_way way, const skf_halfway *plane, int64_t offset)
 {
     const skf_transform *t = w->transform;
     const skf_geometry *g = t->geometry;
     const int64_t pixels = g->fov.pixels[SKF_V], below = pixels / 2, above = pixels - below;
     const int64_t far_end = (g->cells[SKF_V] - below) * g->cell_bytes,
                   line = g->fov.pixels[SKF_U] / 2 + offset;
-    char *image_line = (char *)w->group->images[product] + line * pixels * (g->cell_bytes / 2);
+    char *image_line = (char *)w->group->image + line * pixels * (g->cell_bytes / 2);
     if (way == SKF_TO_IMAGE) {
-        move_line(t, way, plane, product, offset, w->in);
+        move_line(t, way, plane, offset, w->in);
         skf_fft_run(&t->ffts[way][SKF_V], w->in, w->out);
         t->kernels->project(image_line, w->out + far_end, &w->screen, 0, below);
         t->kernels->project(image_line, w->out, &w->screen, below, above);
@@ -222,7 +218,7 @@ static void transform_line(const line_work *w, skf_way way, const skf_halfway *p
         t->kernels->lift(w->in + far_end, image_line, &w->screen, 0, below);
         t->kernels->lift(w->in, image_line, &w->screen, below, above);
         skf_fft_run(&t->ffts[way][SKF_V], w->in, w->out);
-        move_line(t, way, plane, product, offset, w->out);
+        move_line(t, way, plane, offset, w->out);
     }
 }
 
@@ -235,8 +231,8 @@ static void transform_alike(const line_work *w, skf_way way, const int64_t *offs
     for (int p = 0; p < w->group->count; p++) {
         if (p > 0)
             t->kernels->step_screen(&w->screen, fov->pixels[SKF_V]);
-        for (int i = 0; i < count * w->group->products && w->group->planes[p].strip_count > 0; i++)
-            transform_line(w, way, &w->group->planes[p], i / count, offsets[i % count]);
+        for (int i = 0; i < count && w->group->planes[p].strip_count > 0; i++)
+            transform_line(w, way, &w->group->planes[p], offsets[i]);
     }
 }
 
@@ -245,7 +241,7 @@ static bool has_flux(const line_work *w, int64_t offset)
 {
     const skf_geometry *g = w->transform->geometry;
     const int64_t bytes = g->fov.pixels[SKF_V] * (g->cell_bytes / 2);
-    const char *line = (char *)w->group->images[0] + (g->fov.pixels[SKF_U] / 2 + offset) * bytes;
+    const char *line = (char *)w->group->image + (g->fov.pixels[SKF_U] / 2 + offset) * bytes;
     return line[0] || memcmp(line, line + 1, bytes - 1) != 0;
 }
 
@@ -254,7 +250,7 @@ static void blank_line(const line_work *w, int64_t offset)
 {
     memset(w->out, 0, w->transform->pitch);
     for (int p = 0; p < w->group->count; p++)
-        move_line(w->transform, SKF_FROM_IMAGE, &w->group->planes[p], 0, offset, w->out);
+        move_line(w->transform, SKF_FROM_IMAGE, &w->group->planes[p], offset, w->out);
 }
 
 void skf_transform_lines(const skf_transform *t, int thread, skf_way way, const skf_plane_group *group,

@@ -18,14 +18,14 @@ typedef struct skf_transform {
     char *scratch;
 } skf_transform;
 
-/* A plane between the passes: complex [product][panel][occupied strip][SKF_PANEL lines][SKF_TILE rows]. */
+/* A plane between the passes: complex [panel][occupied strip][SKF_PANEL lines][SKF_TILE rows]. */
 typedef struct skf_halfway {
     char *cells;
     const int *strips; /* ascending */
     int strip_count;
 } skf_halfway;
 
-/* For each occupied strip of one product. */
+/* For each occupied strip. */
 int64_t skf_halfway_bytes(const skf_geometry *geometry);
 int64_t skf_transform_bytes_per_thread(const skf_geometry *geometry);
 
@@ -34,16 +34,16 @@ skf_status skf_transform_open(skf_transform *transform, const skf_geometry *geom
                               const skf_kernels *kernels, int threads);
 void skf_transform_close(skf_transform *transform);
 
-/* The first pass for strip number `index` of a plane. `tiles` is complex [tile][product][SKF_TILE_CELLS], for
- * the tiles set in `bits`. On the way to the image it is left zeroed. */
+/* The first pass for strip number `index` of a plane. `tiles` has those that are set in `bits`, `pitch` bytes
+ * apart. On the way to the image they are left zeroed. */
 void skf_transform_strip(const skf_transform *transform, int thread, skf_way way, const skf_halfway *plane,
-                         int index, const uint64_t *bits, char *tiles, int products);
+                         int index, const uint64_t *bits, char *tiles, int64_t pitch);
 
-/* Consecutive planes, and the images that they add to or come from. */
+/* Consecutive planes, and the image that they add to or come from. */
 typedef struct skf_plane_group {
     const skf_halfway *planes;
-    int first_plane, count, products;
-    void *const *images;
+    int first_plane, count;
+    void *image;
 } skf_plane_group;
 
 /* The second pass has this many pieces: each is a few lines, and their mirror images about the centre. */

@@ -90,7 +90,7 @@ void skf_pose_trial(problem *p, skf_precision precision, int variant)
                          .slope = {0.01, -0.02}};
     skf_geometry_init(
         &p->geometry, &fov, &(skf_coverage){.most_w = 5},
-        &(skf_method){*design_with(variant), *design_with(4 + variant % 4), .cells = {512, 512}});
+        &(skf_gridding_method){*design_with(variant), *design_with(4 + variant % 4), .cells = {512, 512}});
 
     for (int channel = 0; channel < CHANNELS; channel++)
         p->frequencies[channel] = SKF_LIGHT_SPEED * (1 + 1e-3 * uniform(p));
@@ -205,7 +205,7 @@ static int try_screens(problem *p, const skf_kernels *kernels, void *out)
 /* The same samples on a slab. The screens may be any numbers. */
 static skf_job job_on_slab(problem *p, void *const *values, skf_tower_screens *screens)
 {
-    skf_method method = p->geometry.method;
+    skf_gridding_method method = p->geometry.method;
     method.w = skf_slab_design(p->variant % 2 ? 8 : skf_planes_in_cell(&p->geometry), 1e-5);
     method.height = 3;
     method.margin = 9;

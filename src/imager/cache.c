@@ -3,11 +3,15 @@
 #include <inttypes.h>
 
 #include "plan/plan.h"
+#include "runtime/arrays.h"
 #include "runtime/counter.h"
 #include "runtime/numbers.h"
 
 /* What a reader holds for each thread: a block's rows, some of its correlations, and casacore's caches. */
 static const int64_t reader_bytes = 8 << 20;
+
+/* With loads of this size, the FFTs of each take a tenth of its time or less, and threads seldom wait. */
+static const int64_t samples_per_pixel = 4, samples_per_thread = 1 << 23;
 
 static skf_status outline_extents(skf_cache *cache, skf_use use)
 {
@@ -59,7 +63,8 @@ static skf_status outline_extents(skf_cache *cache, skf_use use)
 skf_status skf_cache_open(skf_cache *cache, skf_observation *observation, skf_use use)
 {
     skf_context *context = observation->context;
-    *cache = (skf_cache){observation, .keeps_plans = use == SKF_TO_IMAGE_OFTEN, .held = -1};
+    *cache = (skf_cache){observation, .keeps_plans = use == SKF_TO_IMAGE_OFTEN, .most_samples = INT64_MAX,
+                         .held = -1};
     SKF_TRY(skf_agree(context, outline_extents(cache, use)));
 
     /* Reading may take an eighth of the rank's share of memory. */
@@ -165,7 +170,19 @@ static int64_t node_bytes(const skf_cache *cache, load_size size, int shrink)
 
 static bool fits(const skf_cache *cache, const skf_scope *scope)
 {
-    return node_bytes(cache, measure(cache, scope, 0, cache->extent_count), 1) <= cache->room;
+    const load_size size = measure(cache, scope, 0, cache->extent_count);
+    return size.samples <= cache->most_samples && node_bytes(cache, size, 1) <= cache->room;
+}
+
+void skf_cache_be_sparing(skf_cache *cache, int64_t pixels)
+{
+    const skf_scope all = everything(cache);
+    const int64_t samples = measure(cache, &all, 0, cache->extent_count).samples;
+    const int64_t threads = skf_pool_threads(cache->observation->context->pool);
+    const int64_t loads =
+        skf_divide_up(samples, skf_max(samples_per_pixel * pixels, samples_per_thread * threads));
+    if (loads > 1) /* of like size, with some slack since they end with an extent */
+        cache->most_samples = samples / loads + samples / loads / 16;
 }
 
 skf_status skf_cache_hold_boldly(skf_cache *cache, int64_t other, bool is_early, int64_t *spare)
@@ -176,7 +193,7 @@ skf_status skf_cache_hold_boldly(skf_cache *cache, int64_t other, bool is_early,
     cache->room = skf_room(context);
     const int64_t beside_plans = cache->room - node_bytes(cache, size, 2);
     *spare = is_early ? cache->room - context->layout->node_ranks * size.bytes : beside_plans;
-    int64_t everywhere[] = {beside_plans >= 0 && other <= *spare,
+    int64_t everywhere[] = {beside_plans >= 0 && other <= *spare && size.samples <= cache->most_samples,
                             node_bytes(cache, size, 1) + other <= cache->room};
     SKF_TRY(skf_combine_counts(context, everywhere, 2, SKF_MIN));
     if (!everywhere[0])
@@ -245,7 +262,8 @@ static int64_t end_of_load(const skf_cache *cache, int64_t extent)
         const load_size more = measure(cache, &cache->batch, extent, extent + 1);
         const bool is_first = size.bytes == 0;
         size = (load_size){size.bytes + more.bytes, size.samples + more.samples};
-        if (!is_first && more.bytes > 0 && node_bytes(cache, size, 1) > limit)
+        if (!is_first && more.bytes > 0 &&
+            (size.samples > cache->most_samples || node_bytes(cache, size, 1) > limit))
             break;
     }
     return extent;
@@ -488,16 +506,62 @@ skf_status skf_cache_put_plan_away(skf_cache *cache)
     return skf_ok();
 }
 
+typedef struct comparison {
+    const skf_cache *cache;
+    skf_part part;
+    int pol;
+    skf_counter unlike; /* chunks in which the polarisation has a sample that the first lacks */
+} comparison;
+
+static void compare_flags(void *context, int64_t index, int thread)
+{
+    (void)thread;
+    comparison *c = context;
+    const skf_precision precision = c->cache->geometries[0]->precision;
+    skf_block block;
+    void *values, *first, *own;
+    if (!skf_chunk_find(&c->cache->chunks[index], c->part, 0, &block, &values, &first))
+        return;
+    skf_chunk_find(&c->cache->chunks[index], c->part, c->pol, &block, &values, &own);
+    int more = 0;
+    for (int64_t i = 0; i < block.rows * block.channels; i++)
+        more |= (skf_real_at(first, i, precision) == 0) & (skf_real_at(own, i, precision) != 0);
+    if (more)
+        skf_counter_take(&c->unlike);
+}
+
+/* A plan serves any weights that are 0 wherever its own are, and correlations mostly share their flags. */
+static skf_status try_to_share(skf_cache *cache, skf_part part, int pol)
+{
+    const skf_context *context = cache->observation->context;
+    skf_cached *held = skf_cache_find(cache, part);
+    if (pol == 0 || held->plans[pol] || held->shares_plan[pol] || !held->plans[0])
+        return skf_ok();
+    comparison c = {cache, part, .pol = pol};
+    skf_counter_reset(&c.unlike);
+    skf_pool_for(context->pool, cache->chunk_count, compare_flags, &c);
+    int64_t unlike = skf_counter_take(&c.unlike);
+    SKF_TRY(skf_combine_counts(context, &unlike, 1, SKF_MAX));
+    held->shares_plan[pol] = unlike == 0;
+    return skf_ok();
+}
+
 skf_status skf_cache_plan(skf_cache *cache, skf_part part, int pol, const skf_plan_options *options,
                           skf_plan **plan)
 {
-    skf_plan **held = &skf_cache_find(cache, part)->plans[pol];
+    skf_cached *cached = skf_cache_find(cache, part);
+    SKF_TRY(try_to_share(cache, part, pol));
+    const bool shares = cached->shares_plan[pol] && cached->plans[0];
+    skf_plan **held = &cached->plans[shares ? 0 : pol];
     if (cache->awake != held)
         SKF_TRY(skf_cache_put_plan_away(cache));
+    if (*held && (cache->awake != held || cache->awake_pol != pol))
+        skf_plan_reweigh(*held, cache->view.blocks);
     if (!*held)
         SKF_TRY(skf_plan_create_in(cache->observation->context, options, cache->view.blocks,
                                    cache->view.count, held));
     cache->awake = held;
+    cache->awake_pol = pol;
     *plan = *held;
     return skf_ok();
 }

@@ -27,6 +27,7 @@ typedef struct skf_cached {
     bool is_weighted, is_subtracted[SKF_MAX_POLS];
     skf_weight_sums weight_sums[SKF_MAX_POLS]; /* over all ranks */
     skf_plan *plans[SKF_MAX_POLS];
+    bool shares_plan[SKF_MAX_POLS]; /* with the first polarisation */
 } skf_cached;
 
 typedef struct skf_cache {
@@ -45,7 +46,8 @@ typedef struct skf_cache {
     /* Bytes on this node. */
     int64_t room; /* for a load and its plans; the budget's, once the density has its share */
     int64_t reserved, load_reserved;
-    bool may_give_way; /* a lack of memory may be cured by holding less */
+    int64_t most_samples; /* of a polarisation in this rank's load; INT64_MAX where only the room counts */
+    bool may_give_way;    /* a lack of memory may be cured by holding less */
 
     skf_scope batch;
     int64_t loads;
@@ -56,6 +58,7 @@ typedef struct skf_cache {
     skf_cached *parts; /* [intervals][channels] of the batch */
     int64_t weighted_parts;
     skf_plan **awake; /* the one plan that holds planes */
+    int awake_pol;    /* whose weights it has */
     skf_view view;
 } skf_cache;
 
@@ -65,6 +68,10 @@ void skf_cache_close(skf_cache *cache);
 
 /* Finds the largest |u| or |v| of all samples within the uv limits. Keeps nothing. */
 skf_status skf_cache_survey(skf_cache *cache, double *largest_uv);
+
+/* For a job that uses each sample once. Samples are then held only to share the work on the grid among many,
+ * so a load need not have more than a few for each pixel. Not collective. */
+void skf_cache_be_sparing(skf_cache *cache, int64_t pixels);
 
 /* The next two size the loads for the budget's present room, and set *spare to what that
  * leaves for something else, which needs `other` bytes. */
@@ -89,7 +96,8 @@ skf_status skf_cache_fetch(skf_cache *cache, int64_t load);
 /* Forgets the load in memory, and its plans. */
 void skf_cache_drop(skf_cache *cache);
 
-/* The plan for the samples of the latest view, which is of `part` and `pol`. It is made if it is not held. */
+/* The plan for the samples of the latest view, which is of `part` and `pol`. It is made if it is not held,
+ * unless that of the first polarisation will do. */
 skf_status skf_cache_plan(skf_cache *cache, skf_part part, int pol, const skf_plan_options *options,
                           skf_plan **plan);
 

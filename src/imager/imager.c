@@ -42,6 +42,8 @@ void skf_imager_note_plan(skf_imager *imager, const skf_plan *plan)
     result->planes = info->planes;
     result->support_uv = info->support_uv;
     result->support_w = info->support_w;
+    result->plan_samples = info->samples;
+    result->tower_slabs = info->tower_slabs;
     result->threads = info->threads;
     result->reduce = info->reduce;
     result->inter_node = info->inter_node;
@@ -84,6 +86,9 @@ static skf_status prepare_to_image(skf_imager *self)
     self->geometry.psf = options->psf;
     SKF_TRY(skf_choose_field(&self->cache, &self->geometry));
     self->cache.geometries[0] = &self->geometry;
+    if (self->use == SKF_TO_IMAGE_ONCE && skf_count_parts(observation) == 1 &&
+        !observation->context->is_bound_given)
+        skf_cache_be_sparing(&self->cache, self->geometry.pixels_x * self->geometry.pixels_y);
 
     if (options->model) {
         SKF_TRY(skf_model_open(observation, &self->model));
@@ -304,10 +309,9 @@ static skf_status subtract_model(skf_imager *self, skf_plan *plan, const request
 static skf_status add_to_image(skf_imager *self, skf_plan *plan, const request *asked, int pol)
 {
     const skf_view *view = &self->cache.view;
-    SKF_TRY(skf_plan_image(plan, (const void *const *)(asked->has_model ? view->residuals : view->values),
-                           plane_of(self, asked->images, pol), asked->has_psf && pol == 0 ? asked->psf : NULL,
-                           self->info.weight_sums[pol] > 0 ? SKF_ADD : 0));
-    return self->cache.keeps_plans ? skf_ok() : skf_cache_put_plan_away(&self->cache);
+    return skf_plan_image(plan, (const void *const *)(asked->has_model ? view->residuals : view->values),
+                          plane_of(self, asked->images, pol), asked->has_psf && pol == 0 ? asked->psf : NULL,
+                          self->info.weight_sums[pol] > 0 ? SKF_ADD : 0);
 }
 
 static void note_baselines(skf_imager *self)
@@ -369,6 +373,8 @@ static skf_status make_images(skf_imager *self, const request *asked)
             sums[pol] += sum.imaging;
             data_sums[pol] += sum.data;
         }
+        if (!cache->keeps_plans)
+            SKF_TRY(skf_cache_put_plan_away(cache));
     }
     divide_by_weights(self, asked);
     return skf_ok();

@@ -20,17 +20,17 @@ static skf_status weigh_planes(const survey *s)
 {
     const skf_problem *p = s->driver->problem;
     const skf_geometry *g = &p->geometry;
-    int64_t *samples = s->tally;
+    int64_t *nanoseconds = s->tally;
     for (int64_t i = 0; i < p->sorted.bucket_count; i++)
         for (int tap = 0; tap < g->w.design.support; tap++)
-            samples[p->sorted.buckets[i].plane + tap] += p->sorted.buckets[i].samples;
-    SKF_TRY(skf_combine_counts(p->context, samples, g->planes, SKF_SUM));
+            nanoseconds[p->sorted.buckets[i].plane + tap] +=
+                (int64_t)skf_bucket_cost(&g->fov, &g->method, p->sorted.buckets[i].samples);
+    SKF_TRY(skf_combine_counts(p->context, nanoseconds, g->planes, SKF_SUM));
     for (int plane = 0; plane < g->planes; plane++) {
         const double rows = skf_occupied_strips(p->all_map, plane) * SKF_TILE;
         const double fft = rows > 0 ? skf_transform_cost(&g->fov, g->cells, rows) : 1;
         s->work[SKF_DEAL_BY_ROUND][plane] = fft;
-        s->work[SKF_DEAL_BY_GROUP][plane] =
-            fft + (double)samples[plane] * skf_grid_cost(&g->fov, g->uv.design.support);
+        s->work[SKF_DEAL_BY_GROUP][plane] = fft + (double)nanoseconds[plane];
     }
     return skf_ok();
 }

@@ -2,7 +2,6 @@
 #include "plan/plan.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "grid/choose.h"
 #include "grid/coverage.h"
@@ -10,9 +9,6 @@
 #include "grid/resample.h"
 #include "plan/driver.h"
 #include "runtime/arrays.h"
-
-/* Of epsilon, where any row is resampled. */
-static const double resampling_share = 0.15;
 
 struct skf_plan {
     skf_problem problem;
@@ -151,8 +147,9 @@ static skf_status compare_ranks(const skf_plan *plan, skf_coverage *coverage, sk
         if (most[4 + 2 * i] != -most[5 + 2 * i])
             return skf_fail(SKF_ERROR_ARGUMENT,
                             "the ranks ask for different images; their options must be equal");
-    *coverage = (skf_coverage){sums[0] ? -most[0] : 0,        most[1],        most[2], sums[0],
-                               skf_count_occupied(occupancy), (double)sums[1]};
+    *coverage = (skf_coverage){
+        sums[0] ? -most[0] : 0, most[1], most[2], sums[0], skf_count_occupied(occupancy), (double)sums[1],
+        context->layout->ranks};
     *room = (int64_t)fmin(-most[3], 0x1p62);
     return skf_ok();
 }
@@ -269,7 +266,7 @@ static skf_status sort(skf_plan *plan, const skf_block *blocks, int64_t count, s
     *r = (skf_resampling){&plan->fov,
                           p->kernels,
                           context->pool,
-                          resampling_share * o->epsilon,
+                          SKF_RESAMPLING_SHARE * o->epsilon,
                           coverage.samples,
                           frugal ? 0 : room / 3 / context->layout->node_ranks,
                           .keeps_weights = o->psf};
@@ -294,14 +291,6 @@ static skf_status sort(skf_plan *plan, const skf_block *blocks, int64_t count, s
     SKF_TRY(skf_agree(context, skf_sort(&p->sorted, context->pool, g, p->kernels, r->blocks, r->resampled,
                                         r->block_count, p->gpu)));
     SKF_TRY(skf_reserve(context, r->bytes + skf_sorted_bytes(&p->sorted), &plan->reserved));
-    if (getenv("SKF_DEBUG"))
-        fprintf(stderr,
-                "cells %d S %d sigma %g planes %d height %d n %d theta %.2f margin %d bin %d tower_error "
-                "%.1e samples %ld kept %ld runs %ld buckets %ld typical %.0f\n",
-                g->cells[0], g->uv.design.support, g->uv.design.oversampling, g->planes, g->method.height,
-                g->method.w.support, 1 / g->method.w.oversampling, g->method.margin, g->bin,
-                g->method.tower_error, coverage.samples, r->kept_samples, p->sorted.run_count,
-                p->sorted.bucket_count, coverage.slabs);
     return wake(plan);
 }
 
@@ -322,8 +311,9 @@ static skf_status prepare(skf_plan *plan, const skf_block *blocks, int64_t count
     SKF_TRY(compare_ranks(plan, &coverage, &occupancy, &room));
 
     status = sort(plan, blocks, count, coverage, room, false);
-    if (status.code == SKF_ERROR_MEMORY &&
-        (plan->info.tower_slabs || plan->info.samples != coverage.samples)) {
+    const bool could_do_with_less =
+        plan->info.planes && (plan->info.tower_slabs || plan->info.samples != coverage.samples);
+    if (status.code == SKF_ERROR_MEMORY && could_do_with_less) {
         unsort(plan);
         status = sort(plan, blocks, count, coverage, room, true);
     }
@@ -387,6 +377,14 @@ void skf_plan_destroy(skf_plan *plan)
     unsort(plan);
     skf_context_destroy(plan->own_context);
     skf_free(plan);
+}
+
+void skf_plan_reweigh(skf_plan *plan, const skf_block *blocks)
+{
+    if (plan->info.reduce == SKF_REDUCE_ROUTE) /* whose rows took their weights with them */
+        skf_plan_rest(plan);
+    for (int64_t b = 0; b < plan->resampling.given; b++)
+        plan->resampling.blocks[b].weights = plan->problem.sorted.blocks[b].weights = blocks[b].weights;
 }
 
 static skf_status check_values(const skf_resampling *r, const void *const *values)

@@ -54,7 +54,8 @@ def assert_many_tiles_and_rounds():
     """Even if every rank owns a sector of its own, there is a second round."""
     found = report("r.json")
     assert min(found["grid"]["width"], found["grid"]["height"]) > 16 * TILE
-    assert found["grid"]["planes"] > LARGEST_SECTOR * max(found["ranks"], 2)
+    sector = 1 if found["grid"]["tower_slabs"] else LARGEST_SECTOR
+    assert found["grid"]["planes"] > sector * max(found["ranks"], 2)
     assert (found["bytes"]["between_nodes"] > 0) == (found["nodes"] > 1)
     return found
 
@@ -116,6 +117,7 @@ def test_predict(run, ms, epsilon):
 def test_several_passes_over_the_input(skyfold):
     """Two million samples take more memory than there is, although most are flagged."""
     seen = observe_steeply(20, 10, np.linspace(140e6, 150e6, 1000))
+    seen.uvw[:, 2] *= 4
     seen.flags[np.arange(len(seen.times)) % 64 != 1] = True
     arguments = [
         "image",
@@ -130,3 +132,36 @@ def test_several_passes_over_the_input(skyfold):
     skyfold(*arguments, "--memory", f"{bound}M", "--report", "r.json", ranks=2)
     assert assert_many_tiles_and_rounds()["passes"] > 1
     assert_images(expected_images(seen.samples()), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "how", [{}, pytest.param({"hosts": HOSTS}, marks=pytest.mark.ranks)], ids=["alone", "routed"]
+)
+@pytest.mark.parametrize("same_flags", [True, False])
+def test_polarisations_with_their_own_weights_through_resampling_and_towers(skyfold, how, same_flags):
+    """With the same flags they share a plan."""
+    seen = observe_steeply(30, 11, np.linspace(140e6, 141e6, 24), reach=60)
+    if same_flags:
+        seen.flags[:] = seen.flags[..., :1]
+    options = ["--pol", "XX,YY", "--weight", "natural", "--psf", "--backend", "cpu", "--report", "r.json"]
+    options += ["--reduce", "route"] * bool(how)
+    skyfold("image", write_ms("a.ms", seen), *geometry(SHAPE), *options, "--name", "a", **how)
+    found = report("r.json")
+    assert (
+        found["grid"]["tower_slabs"] > 0 and found["grid"]["samples"] < found["visibilities"]["gridded"] / 3
+    )
+    lmn = direct.directions(SHAPE, SCALE)[PROBES][::3, ::3]
+    for pol in "XX", "YY":
+        image = pixels(f"a-{pol}-dirty.fits")[PROBES][::3, ::3]
+        assert direct.relative_error(image, direct.image(seen.samples(pol), lmn)) < 1e-4
+
+
+def test_many_samples_a_pixel_stream_unless_memory_is_given(skyfold):
+    skyfold("simulate", "radio", "a.uvfits", "--preset", "dense", "--steps", 70, "--sources", 1)
+    passes = {}
+    for name, more in {"sparing": [], "given": ["--memory", "2G"]}.items():
+        options = ["--threads", 1, "--backend", "cpu", "--name", name, "--report", "r.json", *more]
+        skyfold("image", "a.uvfits", "--size", 256, "--scale", "2asec", *options)
+        passes[name] = report("r.json")["passes"]
+    assert passes["given"] == 1 < passes["sparing"] < 2
+    assert direct.relative_error(pixels("sparing-dirty.fits"), pixels("given-dirty.fits")) < 1e-4

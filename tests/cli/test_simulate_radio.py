@@ -25,7 +25,7 @@ def truth_of(path):
     return json.loads(path.with_name(f"{path.stem}-truth.json").read_text())
 
 
-@pytest.mark.parametrize("preset, antennas", [("dense", 64), ("wide", 128), ("large", 512)])
+@pytest.mark.parametrize("preset, antennas", [("dense", 64), ("wide", 128), ("large", 512), ("lofar", 62)])
 def test_both_formats_hold_the_sources_of_the_truth(skyfold, tmp_path, preset, antennas):
     for name in ["a.ms", "a.uvfits"]:
         skyfold(

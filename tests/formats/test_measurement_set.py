@@ -197,29 +197,48 @@ def test_a_concatenation_of_sets(judge, path, tmp_path):
     judge.images(together(parts), path)
 
 
-def test_dysco(judge, path, seen):
-    settings = {
-        "dataBitCount": 10,
-        "weightBitCount": 12,
-        "distribution": "TruncatedGaussian",
-        "normalization": "AF",
-        "distributionTruncation": 2.5,
-        "studentTNu": 0.0,
-    }
+def compress(path, seen, normalization="AF", distribution="TruncatedGaussian", bits=(10, 12)):
+    """Three columns share one file, in an order that is not that of their names."""
+    settings = {"dataBitCount": bits[0], "weightBitCount": bits[1], "distributionTruncation": 2.5}
+    settings |= {"distribution": distribution, "normalization": normalization, "studentTNu": 5.0}
+    cells = {"OTHER": 3 * seen.data, "WEIGHT_SPECTRUM": seen.weights, "CORRECTED_DATA": seen.data}
     with vf.edit(vf.write_ms(path, seen, spectrum=False)) as ms:
         columns = [
             tables.makearrcoldesc(name, 0, shape=seen.data.shape[1:], valuetype=kind, options=5)
-            for name, kind in [("CORRECTED_DATA", "complex"), ("WEIGHT_SPECTRUM", "float")]
+            for name, kind in zip(cells, ["complex", "float", "complex"], strict=True)
         ]
         ms.addcols(tables.maketabdesc(columns), {"TYPE": "DyscoStMan", "NAME": "dysco", "SPEC": settings})
         for row in range(len(seen.times)):
-            ms.putcell("CORRECTED_DATA", row, seen.data[row])
-            ms.putcell("WEIGHT_SPECTRUM", row, seen.weights[row])
+            for name, values in cells.items():
+                ms.putcell(name, row, values[row])
     with tables.table(str(path), ack=False) as ms:
-        stored = vf.replace(seen, data=ms.getcol("CORRECTED_DATA"), weights=ms.getcol("WEIGHT_SPECTRUM"))
-    assert 0 < np.median(np.abs(stored.data - seen.data)) < 0.1
-    judge.images(stored.samples(), path)
-    judge.images(stored.channels([1]).samples(), path, "--channels", "1:2")
+        return vf.replace(seen, data=ms.getcol("CORRECTED_DATA"), weights=ms.getcol("WEIGHT_SPECTRUM"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ("AF", "TruncatedGaussian", (10, 12)),
+        ("RF", "Gaussian", (6, 3)),
+        ("Row", "Uniform", (16, 10)),
+        ("RF", "TruncatedGaussian", (3, 16)),
+        ("AF", "StudentT", (8, 8)),
+    ],
+    ids=str,
+)
+def test_dysco_is_decoded_as_casacore_does(judge, path, seen, settings):
+    stored = compress(path, seen, *settings)
+    assert 0 < np.median(np.abs(stored.data - seen.data)) < 0.7 * np.median(np.abs(seen.data))
+    exactly = ["--precision", "double", "--epsilon", 1e-9]
+    judge.images(stored.samples(), path, *exactly, within=1e-6)
+    judge.images(stored.channels([1]).samples(), path, "--channels", "1:2", *exactly, within=1e-6)
+
+
+def test_dysco_with_antennas_that_it_has_no_factors_for(judge, path, seen):
+    compress(path, seen)
+    with vf.edit(path) as ms:
+        ms.putcell("ANTENNA2", 3, 500)
+    judge.refuses("renumbered", path)
 
 
 def test_a_storage_manager_that_is_not_installed(judge, path, seen):

@@ -3,6 +3,7 @@
  * be predicted within epsilon in every sample, and the image must be the adjoint of that.
  * Arguments: the number of problems and the first seed. */
 #include <complex.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,9 +132,12 @@ static void pose_samples(problem *p)
     p->has_mask = pick(p, 2);
     const double flagged = (double[]){0, 0.1, 0.5, 0.9}[pick(p, 4)];
     for (int64_t k = 0; k < ROWS * p->channels; k++) {
-        const bool is_hit = k / p->channels % 4 > 0; /* the other rows keep all their channels */
+        const bool is_hit = k / p->channels % 4 > 0;       /* the other rows keep all their channels */
+        const bool is_tapered = k / p->channels % 16 == 1; /* down to the least normal number */
+        const double taper = !is_tapered ? 1 : 100 * (precision == SKF_PRECISION_SINGLE ? FLT_MIN : DBL_MIN);
         p->mask[k] = !is_hit || uniform(p, 0, 1) >= flagged;
-        skf_set_real(p->weights, k, is_hit && !pick(p, 8) ? 0 : pow(10, uniform(p, -2, 1)), precision);
+        skf_set_real(p->weights, k, is_hit && !pick(p, 8) ? 0 : taper * pow(10, uniform(p, -2, 1)),
+                     precision);
         for (int part = 0; part < 2; part++)
             skf_set_real(p->values, 2 * k + part, weight_of(p, k) != 0 ? uniform(p, -1, 1) : NAN, precision);
     }

@@ -196,7 +196,7 @@ def test_a_full_grid_is_imaged_within_the_bound_or_refused_with_one_that_works(s
 
 def test_samples_give_way_to_a_grid_that_is_fuller_than_most(skyfold, build, tmp_path):
     """They fit beside a sparse grid, and are read. This one is full, so they are read again in loads."""
-    seen = observe(20, 100, np.linspace(149e6, 150e6, 100), "XX YY")
+    seen = observe(20, 125, np.linspace(149e6, 150e6, 100), "XX YY")
     seen.uvw[:] = np.random.default_rng(0).uniform(-570, 570, seen.uvw.shape) * [1, 1, 0]
     seen.flags[:, 1:] = True
     path = write_ms(tmp_path / "a.ms", seen, tile=(2, 100, 160))
@@ -208,7 +208,7 @@ def test_samples_give_way_to_a_grid_that_is_fuller_than_most(skyfold, build, tmp
     skyfold(*arguments, "--memory", f"{bound}M", "--name", "a", "--report", "r.json", cwd=tmp_path)
     assert_same_images(tmp_path, tmp_path / "whole", 1e-3)
     found = report(tmp_path / "r.json")
-    assert found["passes"] > 1
+    assert found["passes"] >= 2
     assert_within(found, bound, build)
 
 

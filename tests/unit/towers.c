@@ -45,9 +45,10 @@ static bool pose(skf_geometry *g, skf_random *random)
     skf_fov_depths(&fov, &least, &most);
     const double steepest[] = {skf_steepest_depth(&fov, SKF_U) / (most - least),
                                skf_steepest_depth(&fov, SKF_V) / (most - least)};
-    skf_method m = {*design_for(1.15 * pow(2.5, uniform(random, 0, 1)), error * uniform(random, 0.2, 3)),
-                    skf_slab_design(4 * (int)uniform(random, 1.7, 4), error / 4),
-                    .height = (int)uniform(random, 1, 17), .tower_error = error};
+    skf_gridding_method m = {
+        *design_for(1.15 * pow(2.5, uniform(random, 0, 1)), error * uniform(random, 0.2, 3)),
+        skf_slab_design(4 * (int)uniform(random, 1.7, 4), error / 4), .height = (int)uniform(random, 1, 17),
+        .tower_error = error};
     m.cells[SKF_U] = m.cells[SKF_V] = (int)skf_round_up((int64_t)(m.uv.oversampling * PIXELS), SKF_TILE);
     m.margin = skf_tower_margin(&fov, &m, steepest);
     if (m.uv.oversampling > 3 || skf_bin_of_method(&m) < SKF_LEAST_BIN)

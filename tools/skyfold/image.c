@@ -234,7 +234,8 @@ const command image_command = {
     .most_operands = INT_MAX,
     .summary = "make a dirty or a cleaned image from visibilities",
     .description =
-        "Grids visibilities by w-stacking and writes the dirty image as FITS, in WSClean's conventions; with "
+        "Grids visibilities with the full w term and writes the dirty image as FITS, in WSClean's "
+        "conventions; with "
         "--clean it deconvolves that too. An "
         "INPUT is a Measurement Set, a UVFITS file or a binMS folder. Several inputs make one image, at the "
         "phase centre of the first. Indices start at 0.",

@@ -141,9 +141,11 @@ skf_status report_imaging(session *run, const skf_image_options *job, const skf_
                         json_pack("{sI sI sf}", "width", (json_int_t)result->pixels_x, "height",
                                   (json_int_t)result->pixels_y, "scale_deg", result->scale * 180 / M_PI));
     json_object_set_new(details, "grid",
-                        json_pack("{sI sI si si si}", "width", (json_int_t)result->grid_x, "height",
+                        json_pack("{sI sI si si si sI sI}", "width", (json_int_t)result->grid_x, "height",
                                   (json_int_t)result->grid_y, "planes", result->planes, "support_uv",
-                                  result->support_uv, "support_w", result->support_w));
+                                  result->support_uv, "support_w", result->support_w, "tower_slabs",
+                                  (json_int_t)result->tower_slabs, "samples",
+                                  (json_int_t)result->plan_samples));
     json_object_set_new(details, "passes", json_real(result->passes));
     json_object_set_new(details, "visibilities", describe_samples(result));
     if (job->clean)

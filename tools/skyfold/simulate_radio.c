@@ -8,8 +8,8 @@
 #include "overwrite.h"
 #include "report.h"
 
-static const char *const presets[] = {"small", "dense", "wide", "large", NULL};
-static const char *const arrays[] = {"dishes", "mwa", "ska-low", NULL};
+static const char *const presets[] = {"small", "dense", "wide", "large", "survey", "lofar", "snapshot", NULL};
+static const char *const arrays[] = {"dishes", "mwa", "ska-low", "lofar", NULL};
 
 /* Whatever is 0, or -1 or NaN where 0 has a meaning, is left to the preset. */
 typedef struct settings {
@@ -90,9 +90,11 @@ static skf_status run_simulation(session *run, void *memory)
 
 static const option options[] = {
     {"preset", "NAME",
-     "sets all below: small (default), dense (many samples), wide (many w planes) or large (a large grid)",
+     "sets all below: small (default), dense (many samples), wide (many w planes), large (a large grid), "
+     "or survey, lofar or snapshot (pieces of real jobs)",
      parse_choice, AT(preset), presets},
-    {"array", "NAME", "dishes (64 in a made-up spiral), mwa or ska-low", parse_choice, AT(array), arrays},
+    {"array", "NAME", "dishes (64 in a made-up spiral), mwa, ska-low or lofar", parse_choice, AT(array),
+     arrays},
     {"declination", "DEC", "of the phase centre, such as -45deg", parse_declination, AT(given.declination),
      NULL},
     {"hours", "H", "how long it lasts", parse_positive, AT(hours), NULL},

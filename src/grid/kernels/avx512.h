@@ -17,6 +17,10 @@
 #define REGISTERS 32
 #define OP(name) BY_PRECISION(_mm512_##name##_ps, _mm512_##name##_pd)
 
+#define SHUFFLE(v, in_single, in_double)                                                                     \
+    BY_PRECISION(_mm512_shuffle_ps(v, v, in_single),                                                         \
+                 _mm512_castps_pd(_mm512_shuffle_ps(_mm512_castpd_ps(v), _mm512_castpd_ps(v), in_double)))
+
 typedef BY_PRECISION(__m512, __m512d) vec;
 
 #define vec_load(from) OP(loadu)(from)
@@ -26,15 +30,17 @@ typedef BY_PRECISION(__m512, __m512d) vec;
 #define vec_sub(a, b) OP(sub)(a, b)
 #define vec_mul(a, b) OP(mul)(a, b)
 #define vec_fma(a, b, c) OP(fmadd)(a, b, c)
-#define vec_swap(v) BY_PRECISION(_mm512_permute_ps(v, 0xB1), _mm512_permute_pd(v, 0x55))
-#define vec_real(v) BY_PRECISION(_mm512_permute_ps(v, 0xA0), _mm512_movedup_pd(v))
-#define vec_imag(v) BY_PRECISION(_mm512_permute_ps(v, 0xF5), _mm512_permute_pd(v, 0xFF))
+#define vec_swap(v) SHUFFLE(v, 0xB1, 0x4E)
 #define vec_fence() _mm_sfence()
 
 #ifdef SKF_EMULATE_AVX512
 #define vec_stream(to, v) vec_store(to, v)
+#define vec_real(v) SHUFFLE(v, 0xA0, 0x44)
+#define vec_imag(v) SHUFFLE(v, 0xF5, 0xEE)
 #else
 #define vec_stream(to, v) OP(stream)(to, v)
+#define vec_real(v) BY_PRECISION(_mm512_moveldup_ps(v), _mm512_movedup_pd(v))
+#define vec_imag(v) BY_PRECISION(_mm512_movehdup_ps(v), _mm512_permute_pd(v, 0xFF))
 #endif
 
 INLINE vec vec_splat_pair(const pair *from)
@@ -51,7 +57,9 @@ INLINE vec vec_splat_pair(const pair *from)
 INLINE vec vec_fold(vec a, vec b)
 {
 #if SKF_DOUBLE
-    return _mm512_add_pd(_mm512_shuffle_f64x2(a, b, 0x88), _mm512_shuffle_f64x2(a, b, 0xDD));
+    const __m512i even = _mm512_set_epi64(13, 12, 9, 8, 5, 4, 1, 0),
+                  odd = _mm512_set_epi64(15, 14, 11, 10, 7, 6, 3, 2);
+    return _mm512_add_pd(_mm512_permutex2var_pd(a, even, b), _mm512_permutex2var_pd(a, odd, b));
 #else
     const __m512d first = _mm512_castps_pd(a), second = _mm512_castps_pd(b);
     const __m512i even = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0),

@@ -3,6 +3,8 @@
 #ifndef SKF_GRID_KERNELS_REAL_H
 #define SKF_GRID_KERNELS_REAL_H
 
+#include <float.h>
+
 #include "grid/kernels.h"
 
 #if SKF_DOUBLE
@@ -40,7 +42,8 @@ static void set_kept_weights(real *restrict weights, const pair *restrict sums, 
     real floor = 0;
     for (int k = 0; k < count; k++)
         floor = sums[k].im > floor ? sums[k].im : floor;
-    floor *= BY_PRECISION(0x1p-30F, 0x1p-60);
+    if (floor > 0)
+        floor = floor * BY_PRECISION(0x1p-30F, 0x1p-60) + BY_PRECISION(FLT_MIN, DBL_MIN);
     for (int k = 0; k < count; k++)
         weights[k] = sums[k].re > floor || sums[k].re < -floor ? sums[k].re : floor;
 }

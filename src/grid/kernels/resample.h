@@ -111,8 +111,8 @@ static void weigh_row(pair *restrict out, const skf_resampling_job *job, int64_t
 INLINE void divide_row(pair *restrict values, const real *restrict weights, int count)
 {
     for (int k = 0; k < count; k++) {
-        const real inverse = (weights[k] != 0 ? (real)1 : 0) / (weights[k] != 0 ? weights[k] : 1);
-        values[k] = (pair){values[k].re * inverse, values[k].im * inverse};
+        const real weight = weights[k] != 0 ? weights[k] : INFINITY; /* a tapered one may have no inverse */
+        values[k] = (pair){values[k].re / weight, values[k].im / weight};
     }
 }
 

@@ -42,10 +42,13 @@ INLINE vec quarter_turn(real sign)
     return vec_splat_pair(&(pair){-sign, sign});
 }
 
-/* a b, or with a `sign` of -1, a conj(b). */
-INLINE vec multiply(vec a, vec b, real sign)
+/* a b, or with a `sign` of -1, a conj(b). A load can double the parts of b at no cost. */
+INLINE vec multiply(vec a, const real *b, real sign)
 {
-    return vec_fma(vec_mul(vec_swap(a), vec_imag(b)), quarter_turn(sign), vec_mul(a, vec_real(b)));
+    const real *again = b;
+    __asm__("" : "+r"(again)); /* or the compiler loads once, and shuffles */
+    return vec_fma(vec_swap(vec_mul(a, vec_imag(vec_load(again)))), quarter_turn(sign),
+                   vec_mul(a, vec_real(vec_load(b))));
 }
 
 INLINE void dft4(vec *x, int step)
@@ -192,8 +195,8 @@ INLINE vec sum_planes(const slab *s, const real *column, const real *screens, in
     for (int i = 0; i < PAIRS; i++) {
         UNROLL
         for (int lane = 0; lane < CELL; lane += LANES) {
-            const vec term = multiply(vec_load(column + (y + i) * CELL + lane),
-                                      vec_load(screens + s->screen_at[y + i] + lane), 1);
+            const vec term =
+                multiply(vec_load(column + (y + i) * CELL + lane), screens + s->screen_at[y + i] + lane, 1);
             sums[i] = lane ? vec_add(sums[i], term) : term;
         }
     }
@@ -228,7 +231,7 @@ static void slab_to_image(const slab *s, real *layers, pair *image)
                     vec_store(cells + filled[i] + lane, vec_splat(0));
             const real *screens = plane_screens(s, x, layer), *own = slab_screen(s, x);
             for (int y = 0; y < SKF_SUBGRID; y += PAIRS) {
-                const vec term = multiply(sum_planes(s, column, screens, y), vec_load(own + 2 * y), 1);
+                const vec term = multiply(sum_planes(s, column, screens, y), own + 2 * y, 1);
                 vec_store(&image[y].re, vec_add(vec_load(&image[y].re), term));
             }
         }
@@ -245,14 +248,13 @@ static void image_to_slab(const slab *s, real *layers, const pair *image, const 
     for (int x = 0; x < SKF_SUBGRID; x++, image += SKF_SUBGRID_PITCH) {
         const real *own = slab_screen(s, x);
         for (int y = 0; y < SKF_SUBGRID; y += PAIRS)
-            vec_store(&line[y].re, multiply(vec_load(&image[y].re), vec_load(own + 2 * y), -1));
+            vec_store(&line[y].re, multiply(vec_load(&image[y].re), own + 2 * y, -1));
         for (int layer = 0; layer < s->layers; layer++) {
             const real *screens = plane_screens(s, x, layer);
             for (int y = 0; y < SKF_SUBGRID; y++)
                 for (int lane = 0; lane < CELL; lane += LANES)
-                    vec_store(
-                        column + y * CELL + lane,
-                        multiply(vec_splat_pair(&line[y]), vec_load(screens + s->screen_at[y] + lane), -1));
+                    vec_store(column + y * CELL + lane,
+                              multiply(vec_splat_pair(&line[y]), screens + s->screen_at[y] + lane, -1));
             for (int lane = 0; lane < CELL; lane += LANES)
                 fft(layers + layer * LAYER + x * CELL + lane, row_at, column + lane, s->along_row,
                     &s->twiddles);

@@ -31,6 +31,7 @@ endif
 if casacore_found
   skyfold_sources += files(
     'ms/casa.cpp', 'ms/column.cpp', 'ms/create.cpp', 'ms/describe.cpp', 'ms/direct.cpp', 'ms/doppler.cpp',
+    'ms/dysco.cpp',
     'ms/fields.cpp', 'ms/read.cpp', 'ms/schema.cpp', 'ms/writable.cpp',
   )
   skyfold_deps += casacore_deps

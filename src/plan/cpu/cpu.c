@@ -6,9 +6,9 @@
 enum {
     /* At most this many planes lie between the FFT's passes; rounding in the screens grows with it. */
     MOST_HALFWAY = 12,
-    /* There is room for as many strips as this many of the fullest planes have: enough that screens, which
-     * are made once for all that lies there, cost little, and few enough that touching the memory costs
-     * little. */
+    /* There is room for as many strips as this many of the fullest planes have, for each product: enough that
+     * screens, which are made once for all that lies there, cost little, and few enough that touching the
+     * memory costs little. */
     FULL_HALFWAY = 3,
 };
 
@@ -23,7 +23,6 @@ typedef struct cpu {
 
 static skf_status open_cpu(skf_problem *problem, int *most_planes, void **state)
 {
-    (void)most_planes;
     const skf_geometry *g = &problem->geometry;
     const int support = g->uv.design.support, threads = skf_pool_threads(problem->context->pool);
     cpu *self = *state = skf_alloc(1, sizeof *self);
@@ -37,8 +36,10 @@ static skf_status open_cpu(skf_problem *problem, int *most_planes, void **state)
     self->strips = skf_alloc(MOST_HALFWAY * g->tiles[SKF_V], sizeof(int));
     if (!self->scratch || !self->strips)
         return skf_no_memory("the gridder's work space");
-    if (skf_has_towers(g))
+    if (skf_has_towers(g)) {
+        *most_planes = 1; /* a sample has only one, so more would buy nothing */
         SKF_TRY(skf_towers_open(&self->towers, problem));
+    }
     return skf_transform_open(&self->transform, g, problem->kernels, threads);
 }
 
@@ -67,13 +68,13 @@ static skf_host_needs count_needs(const void *state, const skf_schedule *schedul
         }
         in_sector = skf_max(in_sector, sum);
     }
-    const int64_t strip_bytes = p->products * skf_halfway_bytes(&p->geometry);
+    const int64_t strip_bytes = skf_halfway_bytes(&p->geometry);
     const int64_t thread_bytes =
         self->thread_bytes + self->towers.thread_bytes + skf_transform_bytes_per_thread(&p->geometry);
     const int64_t screens = skf_has_towers(&p->geometry) ? skf_tower_screens_bytes(&p->geometry) : 0;
     return (skf_host_needs){skf_pool_threads(p->context->pool) * thread_bytes + screens,
                             in_plane * strip_bytes,
-                            skf_min(in_sector, FULL_HALFWAY * in_plane) * strip_bytes};
+                            skf_min(in_sector, p->products * FULL_HALFWAY * in_plane) * strip_bytes};
 }
 
 typedef struct work {
@@ -81,6 +82,7 @@ typedef struct work {
     const skf_pass *pass;
     const skf_tiles *tiles;
     skf_plane_group group; /* of the FFT */
+    int product;
 } work;
 
 /* Adds what `reach` covers of a job's patch to the four tiles that it overlaps, or fills it from them. */
@@ -179,9 +181,11 @@ static void transform_strip(void *context, int64_t index, int thread)
     while (index >= halfway->strip_count)
         index -= halfway++->strip_count;
     const int plane = w->group.first_plane + (int)(halfway - w->group.planes), strip = halfway->strips[index];
+    const int64_t tile_bytes = w->tiles->map->tile_bytes;
     skf_transform_strip(&w->cpu->transform, thread, w->pass->way, halfway, (int)index,
-                        skf_strip_bits(w->tiles->map, plane, strip), skf_strip_of(w->tiles, plane, strip),
-                        w->tiles->products);
+                        skf_strip_bits(w->tiles->map, plane, strip),
+                        skf_strip_of(w->tiles, plane, strip) + w->product * tile_bytes,
+                        w->tiles->products * tile_bytes);
 }
 
 static void transform_lines(void *context, int64_t index, int thread)
@@ -190,16 +194,16 @@ static void transform_lines(void *context, int64_t index, int thread)
     skf_transform_lines(&w->cpu->transform, thread, w->pass->way, &w->group, index);
 }
 
-/* As many planes at a time as there is room for between the passes. */
+/* As many planes at a time as there is room for between the passes, and one product. */
 static void transform(void *state, const skf_pass *pass, const skf_tiles *tiles)
 {
     const cpu *self = state;
     skf_problem *p = self->problem;
-    const int64_t strip_bytes = tiles->products * skf_halfway_bytes(&p->geometry);
+    const int64_t strip_bytes = skf_halfway_bytes(&p->geometry);
     skf_halfway halfway[MOST_HALFWAY];
     work w = {self, pass, .tiles = tiles};
     for (int first = tiles->planes.first; first < tiles->planes.end; first += w.group.count) {
-        w.group = (skf_plane_group){halfway, first, .products = tiles->products, .images = pass->images};
+        w.group = (skf_plane_group){halfway, .first_plane = first};
         int64_t total = 0; /* strips */
         for (int plane = first; plane < skf_min(tiles->planes.end, first + MOST_HALFWAY); plane++) {
             int *strips = self->strips + total, count = 0;
@@ -211,13 +215,14 @@ static void transform(void *state, const skf_pass *pass, const skf_tiles *tiles)
             halfway[w.group.count++] = (skf_halfway){p->space + total * strip_bytes, strips, count};
             total += count;
         }
-        if (total == 0)
-            continue;
-        if (pass->way == SKF_TO_IMAGE)
-            skf_group_for(&p->group, total, transform_strip, &w);
-        skf_group_for(&p->group, skf_count_line_pieces(&p->geometry), transform_lines, &w);
-        if (pass->way == SKF_FROM_IMAGE)
-            skf_group_for(&p->group, total, transform_strip, &w);
+        for (w.product = 0; w.product < tiles->products && total > 0; w.product++) {
+            w.group.image = pass->images[w.product];
+            if (pass->way == SKF_TO_IMAGE)
+                skf_group_for(&p->group, total, transform_strip, &w);
+            skf_group_for(&p->group, skf_count_line_pieces(&p->geometry), transform_lines, &w);
+            if (pass->way == SKF_FROM_IMAGE)
+                skf_group_for(&p->group, total, transform_strip, &w);
+        }
     }
 }
 

@@ -54,8 +54,8 @@ void unpack_bits(const char *packed, int64_t first, int64_t count, char *out)
     }
 }
 
-/* True if the table's rows are its own, each storage manager has its own files, and bytes are in our order.
- */
+} // namespace
+
 bool is_plain(const casa::Table &table)
 {
     const casa::Block<casa::String> parts = table.getPartNames(true);
@@ -63,8 +63,6 @@ bool is_plain(const casa::Table &table)
            table.storageOption().option() == casa::StorageOption::SepFile &&
            (table.endianFormat() == casa::Table::LittleEndian) == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 }
-
-} // namespace
 
 Tiles::Tiles(const casa::Table &table, const std::string &column, const char *path)
     : path_(path), writable_(table.isWritable())
@@ -127,14 +125,13 @@ Tiles::Place Tiles::locate(int64_t row, int64_t count)
     return place;
 }
 
-void Tiles::read_bytes(const Cube &cube, int64_t offset, int64_t size, void *out) const
+void read_exactly(int descriptor, int64_t offset, int64_t size, void *out, const char *path)
 {
     for (int64_t done = 0; done < size;) {
-        const ssize_t got =
-            pread(cube.descriptor, static_cast<char *>(out) + done, size - done, offset + done);
+        const ssize_t got = pread(descriptor, static_cast<char *>(out) + done, size - done, offset + done);
         if (got == 0 || (got < 0 && errno != EINTR))
             throw Failure{
-                skf_fail(SKF_ERROR_INPUT, "cannot read %s: %s", path_,
+                skf_fail(SKF_ERROR_INPUT, "cannot read %s: %s", path,
                          got == 0 ? "the file of one of its columns is truncated" : strerror(errno))};
         done += std::max<ssize_t>(got, 0);
     }
@@ -189,8 +186,8 @@ void Tiles::read_tile(const Place &place, int64_t tile, const Window &window, ch
     constexpr int64_t bytes_worth_a_call = 4096;
     const bool by_row = (row_length - length) * size > bytes_worth_a_call;
     if (!by_row)
-        read_bytes(cube, offset, (skipped + place.count * row_length * bits_ + 7) / 8,
-                   whole && bits_ > 1 ? out : spare);
+        read_exactly(cube.descriptor, offset, (skipped + place.count * row_length * bits_ + 7) / 8,
+                     whole && bits_ > 1 ? out : spare, path_);
     if (whole) {
         if (bits_ == 1)
             unpack_bits(spare, skipped, place.count * row_length, out);
@@ -202,7 +199,7 @@ void Tiles::read_tile(const Place &place, int64_t tile, const Window &window, ch
         if (bits_ == 1)
             unpack_bits(spare, skipped + from, length, out + to);
         else if (by_row)
-            read_bytes(cube, offset + from * size, length * size, out + to * size);
+            read_exactly(cube.descriptor, offset + from * size, length * size, out + to * size, path_);
         else
             memcpy(out + to * size, spare + from * size, length * size);
     }

@@ -27,6 +27,13 @@ struct Window {
     int64_t correlations, stored_channels, first_channel, channels;
 };
 
+/* True if the table's rows are its own, each storage manager has its own files, and bytes are in our order.
+ */
+bool is_plain(const casa::Table &table);
+
+/* Throws unless it gets all `size` bytes. `path` names the set. */
+void read_exactly(int descriptor, int64_t offset, int64_t size, void *out, const char *path);
+
 class Tiles
 {
   public:
@@ -62,7 +69,6 @@ class Tiles
     Place locate(int64_t row, int64_t count);
     Place locate_in_tile(int64_t row, int64_t count, const Window &window);
     int64_t first_bit(const Place &place, int64_t tile) const;
-    void read_bytes(const Cube &cube, int64_t offset, int64_t size, void *out) const;
     void write_bytes(const Cube &cube, int64_t offset, int64_t size, const char *bytes) const;
     void read_tile(const Place &place, int64_t tile, const Window &window, char *out, char *spare) const;
 

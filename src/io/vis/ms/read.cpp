@@ -7,7 +7,7 @@
 #include <casacore/casa/Arrays/Slicer.h>
 #include <casacore/tables/DataMan/DataManager.h>
 
-#include "io/vis/ms/direct.hpp"
+#include "io/vis/ms/dysco.hpp"
 
 namespace skyfold
 {
@@ -19,7 +19,7 @@ template <typename T> class Cells
 {
   public:
     Cells(const casa::Table &table, const std::string &name, int axes, const char *path)
-        : axes_(axes), tiles_(table, name, path)
+        : axes_(axes), tiles_(table, name, path), dysco_(table, name, path)
     {
         if (!has(table, name))
             return;
@@ -40,6 +40,8 @@ template <typename T> class Cells
             for (int64_t i = first, end = first + length, done; i < end; i += done) {
                 T *next = out + i * window.channels * window.correlations;
                 done = column_.isNull() ? i - end : tiles_.read(rows[i], end - i, window, next, spare);
+                if (done == 0)
+                    done = dysco_.read(rows[i], end - i, window, next);
                 if (done == 0)
                     done = read_by_casacore(rows[i], end - i, window, next, static_cast<T *>(spare));
                 if (done < 0)
@@ -88,6 +90,7 @@ template <typename T> class Cells
     bool can_slice_ = false; /* compressing storage managers cannot */
     casa::ArrayColumn<T> column_;
     Tiles tiles_;
+    Dysco dysco_;
 };
 
 casa::Table open_main_table(const char *path)

@@ -25,6 +25,7 @@ static const struct array {
     {"dishes", "DISHES", DISHES, NULL, -30.7, 21.4, 13.5},
     {"mwa", "MWA", SKF_MWA_TILES, skf_mwa_layout, -26.7033, 116.6711, 4},
     {"ska-low", "SKA-LOW", SKF_SKA_LOW_STATIONS, skf_ska_low_layout, -26.824722, 116.764448, 38},
+    {"lofar", "LOFAR", SKF_LOFAR_FIELDS, skf_lofar_layout, 52.915119, 6.8698328, 31},
 };
 
 skf_status(skf_simulation_init)(skf_simulation *simulation, const char *preset)
@@ -38,6 +39,9 @@ skf_status(skf_simulation_init)(skf_simulation *simulation, const char *preset)
         {"dense", "dishes", -45, 4, 1200, 1400, 2, 200, 64, 2048},
         {"wide", "mwa", -55, 1, 140, 170, 45, 14, 16, 2048},
         {"large", "ska-low", -40, 4, 130, 150, 2.5, 8, 16, 4096},
+        {"survey", "dishes", -45, 1, 1284, 1337.5, 1.5, 450, 64, 4096},
+        {"lofar", "lofar", 35, 1, 143, 144.953, 1.5, 450, 40, 8192},
+        {"snapshot", "mwa", -55, 1.0 / 30, 170, 177.68, 25, 30, 48, 4096},
     };
     for (int i = 0; i < SKF_COUNT_OF(presets); i++) {
         if (strcmp(preset, presets[i].name) != 0)
@@ -58,8 +62,10 @@ skf_status(skf_simulation_init)(skf_simulation *simulation, const char *preset)
         simulation->seed = 1;
         return skf_ok();
     }
-    return skf_fail(SKF_ERROR_ARGUMENT, "there is no preset '%.80s'; there are small, dense, wide and large",
-                    preset);
+    return skf_fail(
+        SKF_ERROR_ARGUMENT,
+        "there is no preset '%.80s'; there are small, dense, wide, large, survey, lofar and snapshot",
+        preset);
 }
 
 static skf_status check_options(const skf_simulation *options)
@@ -127,7 +133,8 @@ skf_status skf_scene_init(const skf_simulation *options, const char *path, skf_s
     while (strcmp(array->name, options->array) != 0)
         if (++array == arrays + SKF_COUNT_OF(arrays))
             return skf_fail(SKF_ERROR_ARGUMENT,
-                            "there is no array '%.80s'; there are dishes, mwa and ska-low", options->array);
+                            "there is no array '%.80s'; there are dishes, mwa, ska-low and lofar",
+                            options->array);
     *scene = (skf_scene){
         .options = options,
         .path = path,
