@@ -196,11 +196,11 @@ def test_a_full_grid_is_imaged_within_the_bound_or_refused_with_one_that_works(s
 
 def test_samples_give_way_to_a_grid_that_is_fuller_than_most(skyfold, build, tmp_path):
     """They fit beside a sparse grid, and are read. This one is full, so they are read again in loads."""
-    seen = observe(20, 125, np.linspace(149e6, 150e6, 100), "XX YY")
+    seen = observe(20, 60, np.linspace(149e6, 150e6, 100), "XX XY YX YY")
     seen.uvw[:] = np.random.default_rng(0).uniform(-570, 570, seen.uvw.shape) * [1, 1, 0]
     seen.flags[:, 1:] = True
-    path = write_ms(tmp_path / "a.ms", seen, tile=(2, 100, 160))
-    arguments = ["image", path, *geometry((1280, 1280)), "--psf", "--pol", "XX,YY", "--weight", "natural"]
+    path = write_ms(tmp_path / "a.ms", seen, tile=(4, 100, 160))
+    arguments = ["image", path, *geometry((1280, 1280)), "--psf", "--pol", "IQUV", "--weight", "natural"]
     arguments += ["--precision", "double", "--epsilon", 1e-3, "--threads", 1]
     (tmp_path / "whole").mkdir()
     skyfold(*arguments, "--name", "a", cwd=tmp_path / "whole")
