@@ -162,8 +162,9 @@ static double saved_by_towers(const question *q, const choice *towers, const cho
 {
     const skf_gridding_method *m = &stacking->method;
     const double patches = count_buckets(q, m, typical) * m->w.support * words(q->fov) * 600;
-    return stacking->cost + stacking_cost(q, m) + patches - planes_cost(q, towers) -
-           towers_cost(q, &towers->method, typical);
+    const double more_slabs =
+        towers_cost(q, &towers->method, typical) - towers_cost(q, &towers->method, q->coverage->slabs);
+    return stacking->cost + stacking_cost(q, m) + patches - towers->cost - more_slabs;
 }
 
 /* Ranks share the FFT of a plane, but each transforms the slabs of its own samples. The method should not

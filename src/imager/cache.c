@@ -525,7 +525,7 @@ static void compare_flags(void *context, int64_t index, int thread)
     skf_chunk_find(&c->cache->chunks[index], c->part, c->pol, &block, &values, &own);
     int more = 0;
     for (int64_t i = 0; i < block.rows * block.channels; i++)
-        more |= (skf_real_at(first, i, precision) == 0) & (skf_real_at(own, i, precision) != 0);
+        more |= (skf_real_at(first, i, precision) == 0) > (skf_real_at(own, i, precision) == 0);
     if (more)
         skf_counter_take(&c->unlike);
 }

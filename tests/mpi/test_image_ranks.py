@@ -204,7 +204,7 @@ def test_samples_give_way_to_a_grid_that_is_fuller_than_most(skyfold, build, tmp
     arguments += ["--precision", "double", "--epsilon", 1e-3, "--threads", 1]
     (tmp_path / "whole").mkdir()
     skyfold(*arguments, "--name", "a", cwd=tmp_path / "whole")
-    bound = least_memory(skyfold, *arguments, cwd=tmp_path) + 30
+    bound = least_memory(skyfold, *arguments, cwd=tmp_path) + 5
     skyfold(*arguments, "--memory", f"{bound}M", "--name", "a", "--report", "r.json", cwd=tmp_path)
     assert_same_images(tmp_path, tmp_path / "whole", 1e-3)
     found = report(tmp_path / "r.json")

@@ -229,7 +229,7 @@ static void resample(const skf_resampling_job *job)
         }
         if (job->values)
             memcpy((pair *)job->kept_values + i * job->pitch, sums, job->kept * sizeof *sums);
-        else
+        else if (weights)
             set_kept_weights(weights, sums, job->kept);
     }
 }
