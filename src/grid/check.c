@@ -60,7 +60,7 @@ static skf_kernel_check check_kernel(bench *b, const skf_trial *trial, int table
     double plain_seconds = 0, seconds = 0;
     for (b->variant = 2; b->variant <= SKF_MAX_SUPPORT; b->variant += trial->stride) {
         int count = SKF_TRIAL_NUMBERS;
-        run_guarded(b, trial, kernels, b->found, &count);
+        run_guarded(b, trial, kernels, b->found, &count); /* to learn the count, and warm the cache */
         plain_seconds += run_guarded(b, trial, plain, b->expected, &count);
         seconds += run_guarded(b, trial, kernels, b->found, &count);
         const double error = difference(b);

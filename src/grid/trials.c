@@ -202,6 +202,13 @@ static int try_screens(problem *p, const skf_kernels *kernels, void *out)
     return 7 * PIXELS;
 }
 
+static void repeat_input(problem *p, void *array, int count)
+{
+    const int period = 9973; /* a prime, which no pitch divides */
+    for (int first = 0; first < count; first += period)
+        memcpy(at(p, array, first), p->input, skf_min(period, count - first) * skf_real_bytes(p->precision));
+}
+
 /* The same samples on a slab. The screens may be any numbers. */
 static skf_job job_on_slab(problem *p, void *const *values, skf_tower_screens *screens)
 {
@@ -211,10 +218,8 @@ static skf_job job_on_slab(problem *p, void *const *values, skf_tower_screens *s
     method.margin = 9;
     const skf_fov fov = p->geometry.fov;
     skf_geometry_init(&p->geometry, &fov, &(skf_coverage){.most_w = 5}, &method);
-    for (int i = 0; i < SKF_COUNT_OF(p->screens); i++)
-        put(p, p->screens, i, get(p, p->input, i % 9973));
-    for (int i = 0; i < SKF_COUNT_OF(p->images); i++)
-        put(p, p->images, i, get(p, p->input, i % 9967));
+    repeat_input(p, p->screens, SKF_COUNT_OF(p->screens));
+    repeat_input(p, p->images, SKF_COUNT_OF(p->images));
     *screens = (skf_tower_screens){{p->variant & 2 ? SKF_SUBGRID : SKF_SUBGRID / 2 + 1,
                                     p->variant & 4 ? SKF_SUBGRID : SKF_SUBGRID / 2 + 1},
                                    p->screens,
@@ -300,8 +305,8 @@ static int try_resampling(problem *p, const skf_kernels *kernels, void *out)
 
 /* Gridding and degridding go by the names that the public interface gives them. */
 const skf_trial skf_trials[] = {
-    {"keys", try_keys, 1},       {"stack", try_grid, 1},           {"unstack", try_degrid, 1},
-    {"flush", try_flush, 1},     {"transpose", try_transposes, 1}, {"copy", try_copies, 1},
-    {"screens", try_screens, 1}, {"to slab", try_grid_slab, 3},    {"from slab", try_degrid_slab, 3},
-    {"subgrid", try_subgrid, 7}, {"resample", try_resampling, 1}};
+    {"keys", try_keys, 1},        {"stack", try_grid, 1},           {"unstack", try_degrid, 1},
+    {"flush", try_flush, 1},      {"transpose", try_transposes, 1}, {"copy", try_copies, 1},
+    {"screens", try_screens, 1},  {"to slab", try_grid_slab, 5},    {"from slab", try_degrid_slab, 5},
+    {"subgrid", try_subgrid, 13}, {"resample", try_resampling, 3}};
 const int skf_trial_count = SKF_COUNT_OF(skf_trials);

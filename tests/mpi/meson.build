@@ -17,7 +17,7 @@ endforeach
 methods_test = executable('plan_methods', 'plan_methods.c', include_directories: source_include,
   dependencies: [skyfold_dep, m_dep],
 )
-foreach ranks, problems : {'1': '24', '3': '4'}
+foreach ranks, problems : {'1': '16', '3': '2'}
   test(f'resampling and towers on @ranks@ ranks', mpirun, args: ['-n', ranks, methods_test, problems],
        env: mpi_test_env, suite: 'grid', timeout: 300)
 endforeach

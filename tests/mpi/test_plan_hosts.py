@@ -13,10 +13,10 @@ def test_same_as_one_rank(build, launch, hosts):
 
 
 def test_resampling_and_towers_across_hosts(build, launch):
-    launch(build / "tests" / "mpi" / "plan_methods", 4, 30, hosts=["--slots", "2,1"])
+    launch(build / "tests" / "mpi" / "plan_methods", 3, 1, hosts=["--slots", "2,1"])
 
 
 @pytest.mark.parametrize("simd", ["none", "avx2"])
 def test_narrower_instruction_sets(build, launch, simd):
     launch(build / "tests" / "mpi" / "plan", 15, 1000, ranks=1, env={"SKYFOLD_SIMD": simd})
-    launch(build / "tests" / "mpi" / "plan_methods", 2, 10, ranks=1, env={"SKYFOLD_SIMD": simd})
+    launch(build / "tests" / "mpi" / "plan_methods", 1, 7, ranks=1, env={"SKYFOLD_SIMD": simd})

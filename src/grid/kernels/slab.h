@@ -127,13 +127,13 @@ INLINE vec read_layer(const real *corner, const sample_taps *taps, const real *p
     for (int lane = 0; lane < CELL; lane += LANES) {
         vec sum[SKF_MAX_SUPPORT];
         UNROLL
-        for (int row = 0; row < support; row++) {
-            const vec tap = vec_splat(taps->v[row]);
+        for (int column = 0; column < support; column++)
+            sum[column] = vec_mul(vec_load(corner + column * CELL + lane), vec_splat(taps->v[0]));
+        for (int row = 1; row < support; row++) {
             UNROLL
-            for (int column = 0; column < support; column++) {
-                const vec cell = vec_load(corner + row * ROW + column * CELL + lane);
-                sum[column] = row ? vec_fma(cell, tap, sum[column]) : vec_mul(cell, tap);
-            }
+            for (int column = 0; column < support; column++)
+                sum[column] = vec_fma(vec_load(corner + row * ROW + column * CELL + lane),
+                                      vec_splat(taps->v[row]), sum[column]);
         }
         vec in_planes = vec_mul(sum[0], vec_splat(taps->u[0]));
         UNROLL
