@@ -2,10 +2,9 @@
  *
  * Over the field, a row's fringe is exp(2 pi i f delay) times that at the centre pixel, with |delay| no more
  * than the row's length allows. As functions of the delay, the fringes of its channels are then nearly
- * dependent, and each is a real sum of those of a few kept channels: an interpolative decomposition.
- * So a row's weighted values can be gathered onto the kept channels before gridding, and
- * interpolated from them after degridding. Flags and weights do not matter, and neither does the order of
- * rows.
+ * dependent, and each is a real sum of those of a few kept channels: an interpolative decomposition. So a
+ * row's weighted values can be gathered onto the kept channels before gridding, and interpolated from them
+ * after degridding. Flags and weights do not matter, and neither does the order of rows.
  *
  * Rows of like length form a class, whose kept samples are a block like any other. */
 #ifndef SKF_GRID_RESAMPLE_H

@@ -57,8 +57,8 @@ int skf_tower_margin(const skf_fov *fov, const skf_gridding_method *method, cons
 }
 
 /* Fits waves to functions along one axis, at Chebyshev nodes of the field. Where the field is symmetric,
- * cosines on half of it will do. Extra equations ask for small factors, and beyond the
- * chirp for ever smaller ones. */
+ * cosines on half of it will do. Extra equations ask for small factors, and beyond the chirp for ever smaller
+ * ones. */
 typedef struct extension {
     bool is_mirrored;
     int nodes;
