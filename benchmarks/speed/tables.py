@@ -156,7 +156,11 @@ def hosts(results: Results) -> Table:
 
 def memory(results: Results) -> Table:
     yield ["Run", "Time", "Peak memory", "Error"]
-    labels = {"unbounded": "`large`", "500M": "`large --memory 500M`", "16384": "`large` at 16384 pixels a side"}
+    labels = {
+        "unbounded": "`large`",
+        "750M": "`large --memory 750M`",
+        "16384": "`large` at 16384 pixels a side",
+    }
     for key, runs in results["memory"]["large"][0].items():
         error = f"{runs[0]['error']:.1e}" if "error" in runs[0] else "not measured"
         yield [
