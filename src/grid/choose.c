@@ -216,7 +216,7 @@ static void try_towers(const question *q, choice c, double epsilon, choice *best
     if (m->tower_error < least_tower_error || m->uv.oversampling < 1.2 ||
         skf_min(m->cells[SKF_U], m->cells[SKF_V]) < SKF_SUBGRID)
         return;
-    const int in_cell = q->fov->precision == SKF_PRECISION_SINGLE ? 8 : 4;
+    const int in_cell = SKF_SLAB_CELL / (2 * (int)skf_real_bytes(q->fov->precision));
     for (int planes = in_cell; planes <= 12; planes += in_cell) {
         m->w = skf_slab_design(planes, 0.2 * left);
         for (m->height = 1; m->height <= MOST_HEIGHT; m->height++) {
@@ -264,7 +264,7 @@ skf_status skf_choose_geometry(skf_geometry *geometry, const skf_fov *fov, const
     skf_fov_depths(fov, &least, &most);
     question q = {fov, coverage, most - least, .limit = {INFINITY, INFINITY}};
     for (int axis = SKF_U; axis <= SKF_V; axis++)
-        q.steepest[axis] = skf_steepest_depth(fov, axis) / q.depths;
+        q.steepest[axis] = skf_steepest_depth(fov, axis);
     if (lean)
         skf_lean_oversampling(fov, epsilon, q.limit);
 

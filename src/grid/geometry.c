@@ -87,7 +87,7 @@ void skf_geometry_init(skf_geometry *geometry, const skf_fov *fov, const skf_cov
 {
     geometry->fov = *fov;
     geometry->method = *method;
-    geometry->cell_bytes = 2 * (fov->precision == SKF_PRECISION_SINGLE ? sizeof(float) : sizeof(double));
+    geometry->cell_bytes = 2 * (int)skf_real_bytes(fov->precision);
     geometry->bin = skf_bin_of_method(method);
     for (int axis = SKF_U; axis <= SKF_V; axis++) {
         geometry->cells[axis] = method->cells[axis];

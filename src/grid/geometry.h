@@ -29,6 +29,7 @@
 #include <skyfold/block.h>
 
 #include "grid/design.h"
+#include "runtime/arrays.h"
 #include "runtime/numbers.h"
 
 enum {
@@ -101,8 +102,7 @@ typedef struct skf_geometry {
 
 static inline int64_t skf_image_bytes(const skf_fov *fov)
 {
-    const int64_t real_bytes = fov->precision == SKF_PRECISION_SINGLE ? sizeof(float) : sizeof(double);
-    return fov->pixels[SKF_U] * fov->pixels[SKF_V] * real_bytes;
+    return fov->pixels[SKF_U] * fov->pixels[SKF_V] * skf_real_bytes(fov->precision);
 }
 
 /* 1 - n, without cancellation, at a squared distance r2 < 1 from the phase centre. */

@@ -17,9 +17,9 @@ enum {
 static const double most_kept = 0.85;
 
 /* Across a group of channels, the fringes of a class make up to this many turns either way. */
-static double turns_of_class(int class)
+static double turns_of_class(int c)
 {
-    return 1.25 * class - 0.75;
+    return 1.25 * c - 0.75;
 }
 
 /* Blocks that share their frequencies. Their channels are cut into groups, each with its own skeletons. */
@@ -66,9 +66,8 @@ static band *find_band(skf_resampling *r, const skf_block *block)
         skf_frequency_range(&channels, &least, &most);
         b->widest = fmax(b->widest, most - least);
     }
-    for (int class = 1; class < CLASSES; class ++)
-        b->least_live[class] =
-            (int64_t)(b->groups * skf_guess_kept(turns_of_class(class), r->error) / most_kept);
+    for (int c = 1; c < CLASSES; c++)
+        b->least_live[c] = (int64_t)(b->groups * skf_guess_kept(turns_of_class(c), r->error) / most_kept);
     return b;
 }
 
@@ -91,9 +90,9 @@ static void classify_part(void *context, int64_t index, int thread)
         const double delay =
             fabs(baseline.u) * reach[SKF_U] + fabs(baseline.v) * reach[SKF_V] + baseline.w * reach[SKF_W];
         const double place = (delay * b->widest - turns_of_class(0)) / step + 1;
-        const int class = place < CLASSES ? (int)place : 0; /* a flagged row's uvw may be NaN */
-        if (class && skf_has_weights(block, r->fov->precision, row, b->least_live[class]))
-            p->counts[p->classes[row] = (uint8_t) class]++;
+        const int c = place < CLASSES ? (int)place : 0; /* a flagged row's uvw may be NaN */
+        if (c && skf_has_weights(block, r->fov->precision, row, b->least_live[c]))
+            p->counts[p->classes[row] = (uint8_t)c]++;
     }
 }
 
@@ -120,9 +119,9 @@ static skf_status classify(skf_resampling *r)
     SKF_TRY(skf_arena_status(&r->arena, "resampling"));
     skf_pool_for(r->pool, r->part_count, classify_part, r);
     for (part *p = r->parts; p < r->parts + r->part_count; p++)
-        for (int class = 1; class < CLASSES; class ++) {
-            p->first_kept[class] = p->band->class_rows[class];
-            p->band->class_rows[class] += p->counts[class];
+        for (int c = 1; c < CLASSES; c++) {
+            p->first_kept[c] = p->band->class_rows[c];
+            p->band->class_rows[c] += p->counts[c];
         }
     return skf_ok();
 }
@@ -132,9 +131,8 @@ static double guess_bytes(const skf_resampling *r)
     const double sample_bytes = (double)skf_real_bytes(r->fov->precision) * (2 + r->keeps_weights);
     double bytes = 0;
     for (const band *b = r->bands; b < r->bands + r->band_count; b++)
-        for (int class = 1; class < CLASSES; class ++)
-            bytes +=
-                (double)b->class_rows[class] * (28 + most_kept * (double)b->least_live[class] * sample_bytes);
+        for (int c = 1; c < CLASSES; c++)
+            bytes += (double)b->class_rows[c] * (28 + most_kept * (double)b->least_live[c] * sample_bytes);
     return bytes;
 }
 
@@ -149,20 +147,20 @@ static void find_skeleton(void *context, int64_t index, int thread)
     (void)thread;
     const band_work *w = context;
     const band *b = w->band;
-    const int class = CLASSES - 1 - (int)(index / b->groups), group = (int)(index % b->groups);
+    const int c = CLASSES - 1 - (int)(index / b->groups), group = (int)(index % b->groups);
     const skf_block channels = group_of(b, group);
-    if (b->class_rows[class] > 0)
-        skf_find_skeleton(&b->skeletons[class * b->groups + group], channels.frequencies,
-                          (int)channels.channels, b->widest > 0 ? turns_of_class(class) / b->widest : 0,
-                          w->resampling->error, w->resampling->fov->precision);
+    if (b->class_rows[c] > 0)
+        skf_find_skeleton(&b->skeletons[c * b->groups + group], channels.frequencies, (int)channels.channels,
+                          b->widest > 0 ? turns_of_class(c) / b->widest : 0, w->resampling->error,
+                          w->resampling->fov->precision);
 }
 
-static skf_status add_kept_block(skf_resampling *r, band *b, int class)
+static skf_status add_kept_block(skf_resampling *r, band *b, int c)
 {
-    const skf_skeleton *first = b->skeletons + class * b->groups, *end = first + b->groups;
-    skf_block *kept = b->kept[class] = &r->blocks[r->block_count++];
+    const skf_skeleton *first = b->skeletons + c * b->groups, *end = first + b->groups;
+    skf_block *kept = b->kept[c] = &r->blocks[r->block_count++];
     double *frequencies = SKF_TAKE(&r->arena, b->first->channels, double);
-    *kept = (skf_block){b->class_rows[class], .frequencies = frequencies};
+    *kept = (skf_block){b->class_rows[c], .frequencies = frequencies};
     for (const skf_skeleton *s = first; s < end; kept->channels += s++->kept) {
         if (!frequencies || !s->matrices[SKF_TO_IMAGE])
             return skf_no_memory("resampling");
@@ -187,12 +185,12 @@ static void for_classes(const skf_resampling *r, const part *p, skf_resampling_j
     job.fov = r->fov;
     job.block = &r->blocks[p->range.block];
     job.rows = p->rows;
-    for (int class = 1; class < CLASSES && p->rows; job.rows += p->counts[class ++]) {
-        const skf_block *kept = b->kept[class];
-        job.row_count = p->counts[class];
-        int64_t first = job.row_count ? p->first_kept[class] * kept->channels : 0;
+    for (int c = 1; c < CLASSES && p->rows; job.rows += p->counts[c++]) {
+        const skf_block *kept = b->kept[c];
+        job.row_count = p->counts[c];
+        int64_t first = job.row_count ? p->first_kept[c] * kept->channels : 0;
         for (int group = 0; group < b->groups && job.row_count; group++, first += job.kept) {
-            const skf_skeleton *s = &b->skeletons[class * b->groups + group];
+            const skf_skeleton *s = &b->skeletons[c * b->groups + group];
             const skf_block channels = group_of(b, group);
             char *values = r->values[kept - r->blocks];
             job.first_channel = channels.frequencies - b->first->frequencies;
@@ -216,15 +214,15 @@ static void fill_part(void *context, int64_t index, int thread)
     const part *p = &r->parts[index];
     const double *uvw = r->blocks[p->range.block].uvw;
     int32_t start[CLASSES] = {0}, filled[CLASSES] = {0};
-    for (int class = 2; class < CLASSES; class ++)
-        start[class] = start[class - 1] + p->counts[class - 1];
+    for (int c = 2; c < CLASSES; c++)
+        start[c] = start[c - 1] + p->counts[c - 1];
     for (int64_t row = p->range.first_row; row < p->range.end_row; row++) {
-        const int class = p->classes[row];
-        if (class == 0)
+        const int c = p->classes[row];
+        if (c == 0)
             continue;
-        memcpy((double *)p->band->kept[class]->uvw + 3 * (p->first_kept[class] + filled[class]),
-               uvw + 3 * row, 3 * sizeof(double));
-        p->rows[start[class] + filled[class]++] = (uint32_t)row;
+        memcpy((double *)p->band->kept[c]->uvw + 3 * (p->first_kept[c] + filled[c]), uvw + 3 * row,
+               3 * sizeof(double));
+        p->rows[start[c] + filled[c]++] = (uint32_t)row;
     }
     if (r->keeps_weights)
         for_classes(r, p, (skf_resampling_job){0}, r->kernels->resample);
@@ -257,14 +255,14 @@ skf_status skf_resampling_open(skf_resampling *r, const skf_block *blocks, int64
         if (!(b->skeletons = SKF_TAKE(&r->arena, CLASSES * b->groups, skf_skeleton)))
             return skf_no_memory("resampling");
         skf_pool_for(r->pool, CLASSES * b->groups, find_skeleton, &(band_work){r, b});
-        for (int class = 1; class < CLASSES; class ++)
-            if (b->class_rows[class] > 0)
-                SKF_TRY(add_kept_block(r, b, class));
+        for (int c = 1; c < CLASSES; c++)
+            if (b->class_rows[c] > 0)
+                SKF_TRY(add_kept_block(r, b, c));
     }
     for (part *p = r->parts; p < r->parts + r->part_count; p++) {
         int64_t rows = 0;
-        for (int class = 1; class < CLASSES; class ++)
-            rows += p->counts[class];
+        for (int c = 1; c < CLASSES; c++)
+            rows += p->counts[c];
         p->rows = rows > 0 ? SKF_TAKE(&r->arena, rows, uint32_t) : NULL;
         r->resampled[p->range.block] = p->classes;
     }

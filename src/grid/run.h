@@ -43,8 +43,7 @@ static inline void skf_prefetch_weights(const skf_block *block, skf_precision pr
     if (block->mask)
         __builtin_prefetch(block->mask + sample);
     if (block->weights)
-        __builtin_prefetch((const char *)block->weights +
-                           sample * (precision == SKF_PRECISION_SINGLE ? sizeof(float) : sizeof(double)));
+        __builtin_prefetch((const char *)block->weights + sample * skf_real_bytes(precision));
 }
 
 /* Whether at least `least` samples of a row have weight. */

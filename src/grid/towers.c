@@ -24,14 +24,15 @@ double skf_steepest_depth(const skf_fov *fov, int axis)
 {
     if (fov->flat || skf_fov_reach(fov) > most_reach)
         return INFINITY;
-    double steepest = 0;
+    double steepest = 0, least, most;
+    skf_fov_depths(fov, &least, &most);
     for (int i = 0; i < 4; i++) {
         const double along = fov->centre[axis] + (i % 2 ? 1 : -1) * skf_half_width(fov, axis);
         const double across = fabs(fov->centre[1 - axis]) + (i / 2 ? 1 : -1) * skf_half_width(fov, 1 - axis);
         const double n = sqrt(1 - along * along - pow(fmax(across, 0), 2));
         steepest = fmax(steepest, fabs(along / n - fov->slope[axis]));
     }
-    return steepest * skf_half_width(fov, axis);
+    return steepest * skf_half_width(fov, axis) / (most - least);
 }
 
 /* A screen is a chirp, whose transform reaches as many cells as it has cycles across the coarse image at its
@@ -100,10 +101,7 @@ static void prepare_extension(void *context, int64_t index, int thread)
     const skf_geometry *g = m->geometry;
     const int is_plane = (int)index / 2, axis = (int)index % 2;
     extension *e = &m->extensions[is_plane][axis];
-    double least, most;
-    skf_fov_depths(&g->fov, &least, &most);
-    const double each =
-        slab_chirp(&g->fov, &g->method, axis, skf_steepest_depth(&g->fov, axis) / (most - least));
+    const double each = slab_chirp(&g->fov, &g->method, axis, skf_steepest_depth(&g->fov, axis));
     const double chirp = each * (is_plane ? 1 : g->method.height - 1),
                  tail = g->method.margin - each * g->method.height;
     const double error = extension_share * g->method.tower_error;

@@ -22,12 +22,11 @@ enum {
     SKF_LEAST_BIN = 40 /* cells of a subgrid that its margins must leave */
 };
 
-/* The most by which depth changes across half the field, along one axis, at its steepest slope. Infinite if
- * towers cannot serve the field. */
+/* The most by which depth changes across half the field, along one axis, at its steepest slope, over the span
+ * of the field's depths. Not finite if towers cannot serve the field. */
 double skf_steepest_depth(const skf_fov *fov, int axis);
 
-/* The margin that a method's other fields call for. `steepest` is the above, by axis, over the span of the
- * field's depths. */
+/* The margin that a method's other fields call for. `steepest` is the above, by axis. */
 int skf_tower_margin(const skf_fov *fov, const skf_gridding_method *method, const double steepest[2]);
 
 int64_t skf_tower_screens_bytes(const skf_geometry *geometry);

@@ -41,10 +41,7 @@ static bool pose(skf_geometry *g, skf_random *random)
     for (int axis = SKF_U; axis <= SKF_V; axis++)
         fov.centre[axis] = uniform(random, 0, 1) < 0.5 ? 0 : uniform(random, -0.5, 0.5);
     skf_recentre(&fov);
-    double least, most;
-    skf_fov_depths(&fov, &least, &most);
-    const double steepest[] = {skf_steepest_depth(&fov, SKF_U) / (most - least),
-                               skf_steepest_depth(&fov, SKF_V) / (most - least)};
+    const double steepest[] = {skf_steepest_depth(&fov, SKF_U), skf_steepest_depth(&fov, SKF_V)};
     skf_gridding_method m = {
         *design_for(1.15 * pow(2.5, uniform(random, 0, 1)), error * uniform(random, 0.2, 3)),
         skf_slab_design(4 * (int)uniform(random, 1.7, 4), error / 4), .height = (int)uniform(random, 1, 17),
