@@ -1,5 +1,5 @@
-/* Times an imager's later residuals beside a bare plan that degrids and grids the same samples, in
- * alternating rounds. The ratio is what the handle adds to a major cycle.
+/* Times an imager's later residuals beside a bare plan that degrids the same samples in one call and grids
+ * them in another, in alternating rounds.
  *
  *     major_cycle INPUT PIXELS SCALE */
 #include <stdlib.h>
@@ -55,7 +55,7 @@ static skf_status race(skf_context *context, skf_imager *imager, const float *mo
     }
     skf_plan_destroy(plan);
     SKF_TRY(status);
-    printf("first residual %.2f s, later %.2f s, bare plan %.2f s, ratio %.2f, passes %g\n", first,
+    printf("first residual %.2f s, later %.2f s, two calls %.2f s, ratio %.2f, passes %g\n", first,
            median(residual), median(bare), median(ratios), imager->result.passes);
     return skf_ok();
 }

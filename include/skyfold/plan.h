@@ -111,6 +111,14 @@ SKF_API skf_status skf_plan_image(skf_plan *plan, const void *const *values, voi
  * left out become 0, or stay as they are under SKF_ADD and SKF_SUBTRACT. Collective. */
 SKF_API skf_status skf_plan_predict(skf_plan *plan, const void *model, void *const *values, unsigned flags);
 
+/* A major cycle: the image of the values less what `model` predicts without weights. The values stay as they
+ * are. It is quicker than the two calls above, and has the flags of the first. Collective. */
+SKF_API skf_status skf_plan_residual(skf_plan *plan, const void *const *values, const void *model,
+                                     void *image, unsigned flags);
+
+/* Likewise, the image of that prediction alone: degridding, weighting and gridding. */
+SKF_API skf_status skf_plan_hessian(skf_plan *plan, const void *model, void *image, unsigned flags);
+
 /* The result belongs to the plan. */
 SKF_API const skf_plan_info *skf_plan_get_info(const skf_plan *plan);
 

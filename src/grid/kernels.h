@@ -90,6 +90,11 @@ typedef struct skf_job {
     const skf_tower_screens *screens;
     int slab;    /* in its tower */
     void *image; /* the tower's coarse one, for each product */
+
+    /* Gridding on a slab adds to the samples of the first so many runs `factor` times what the coarse image
+     * `model` predicts, through a slab of its own. Their blocks' values may be NULL for 0. */
+    int64_t modelled_runs;
+    void *model, *model_slab;
 } skf_job;
 
 enum {
@@ -112,6 +117,7 @@ typedef struct skf_resampling_job {
     const void *matrices[2]; /* by skf_way: [channels][kept], and its transpose */
     void *values;            /* the block's */
     bool weighted;           /* of a prediction */
+    bool adds_kept;          /* resampling first adds them to the values, which may be NULL for 0 */
 
     const double *kept_frequencies;
     void *kept_values, *kept_weights; /* [row_count][pitch]; the weights may be NULL for all 1 */
@@ -157,7 +163,7 @@ typedef struct skf_kernels {
     /* From a subgrid to its coarse image with a `sign` of 1, and back with -1. Spoils `from`. */
     void (*transform_subgrid)(void *to, void *from, int sign);
 
-    /* Sets the kept values, or if the job has no values, the kept weights. */
+    /* Sets the kept values, or if the job has none, the kept weights. */
     void (*resample)(const skf_resampling_job *job);
     /* The adjoint: adds to the values what lies between the kept ones. */
     void (*interpolate)(const skf_resampling_job *job);

@@ -301,8 +301,9 @@ void skf_resampling_rest(skf_resampling *r)
 
 typedef struct pass {
     const skf_resampling *resampling;
+    const void *const *values;
     void (*kernel)(const skf_resampling_job *job);
-    bool weighted;
+    skf_resampling_job job;
 } pass;
 
 static void pass_part(void *context, int64_t index, int thread)
@@ -310,29 +311,30 @@ static void pass_part(void *context, int64_t index, int thread)
     (void)thread;
     const pass *w = context;
     const part *p = &w->resampling->parts[index];
-    const skf_resampling_job job = {.values = w->resampling->values[p->range.block], .weighted = w->weighted};
+    skf_resampling_job job = w->job;
+    job.values = w->values ? (void *)w->values[p->range.block] : NULL;
     for_classes(w->resampling, p, job, w->kernel);
 }
 
-static void take_values(skf_resampling *r, const void *const *values)
+void skf_give_values(skf_resampling *r, const void *const *values)
 {
-    for (int64_t i = 0; i < r->given && values; i++)
-        r->values[i] = (void *)values[i];
+    for (int64_t i = 0; i < r->given; i++)
+        r->values[i] = values ? (void *)values[i] : NULL;
 }
 
-void skf_resample(skf_resampling *r, const void *const *values)
+void skf_zero_kept_values(const skf_resampling *r)
 {
-    take_values(r, values);
-    skf_pool_for(r->pool, r->part_count, pass_part, &(pass){r, .kernel = r->kernels->resample});
-}
-
-void skf_start_prediction(skf_resampling *r, void *const *values)
-{
-    take_values(r, (const void *const *)values);
     skf_copy_array(r->pool, r->kept_values, NULL, 2 * r->kept_samples * skf_real_bytes(r->fov->precision));
 }
 
-void skf_interpolate(const skf_resampling *r, bool weighted)
+void skf_resample(const skf_resampling *r, const void *const *values, bool adds_kept)
 {
-    skf_pool_for(r->pool, r->part_count, pass_part, &(pass){r, r->kernels->interpolate, weighted});
+    skf_pool_for(r->pool, r->part_count, pass_part,
+                 &(pass){r, values, r->kernels->resample, {.adds_kept = adds_kept}});
+}
+
+void skf_interpolate(const skf_resampling *r, void *const *values, bool weighted)
+{
+    skf_pool_for(r->pool, r->part_count, pass_part,
+                 &(pass){r, (const void *const *)values, r->kernels->interpolate, {.weighted = weighted}});
 }

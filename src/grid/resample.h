@@ -50,12 +50,15 @@ void skf_resampling_close(skf_resampling *resampling);
 skf_status skf_resampling_wake(skf_resampling *resampling);
 void skf_resampling_rest(skf_resampling *resampling);
 
-/* Both put the given blocks' `values` among the resampling's. The first then makes the kept values from them,
- * and the second zeroes those. */
-void skf_resample(skf_resampling *resampling, const void *const *values);
-void skf_start_prediction(skf_resampling *resampling, void *const *values);
+/* Puts the given blocks' `values` among the resampling's. Here and below, NULL stands for zeros. */
+void skf_give_values(skf_resampling *resampling, const void *const *values);
 
-/* Adds to the given values what has been predicted for the kept ones. */
-void skf_interpolate(const skf_resampling *resampling, bool weighted);
+/* Makes the kept values from the given blocks'. If it `adds_kept`, those first gain what has been predicted,
+ * without weights, for the kept ones, but only in the cache. */
+void skf_resample(const skf_resampling *resampling, const void *const *values, bool adds_kept);
+
+/* Before a prediction, and after it. The second adds to `values` what was predicted for the kept ones. */
+void skf_zero_kept_values(const skf_resampling *resampling);
+void skf_interpolate(const skf_resampling *resampling, void *const *values, bool weighted);
 
 #endif

@@ -48,6 +48,13 @@ static inline void skf_give_bucket(skf_job *job, const skf_sorted *sorted, const
     job->slab = bucket->slab;
 }
 
+static inline void skf_skip_runs(skf_job *job, int64_t count)
+{
+    job->runs += count;
+    job->run_count -= count;
+    job->runs_readable -= count;
+}
+
 static inline bool skf_row_is_gridded(const skf_sorted *sorted, skf_precision precision, int64_t block,
                                       int64_t row)
 {

@@ -251,6 +251,20 @@ static int try_grid_slab(problem *p, const skf_kernels *kernels, void *out)
     return sample_images(p, out);
 }
 
+/* The second coarse image is the model. */
+static int try_cycle(problem *p, const skf_kernels *kernels, void *out)
+{
+    void *values = p->variant & 4 ? NULL : p->values;
+    skf_tower_screens screens;
+    skf_job job = job_on_slab(p, &values, &screens);
+    job.products = 1;
+    job.modelled_runs = ROWS + p->variant;
+    job.model = at(p, p->images, 2 * SKF_SUBGRID_CELLS);
+    job.model_slab = p->slab + MOST_LAYERS / 2 * SKF_LAYER_BYTES;
+    kernels->grid_slab(&job);
+    return sample_images(p, out);
+}
+
 static int try_degrid_slab(problem *p, const skf_kernels *kernels, void *out)
 {
     skf_tower_screens screens;
@@ -290,14 +304,18 @@ static int try_resampling(problem *p, const skf_kernels *kernels, void *out)
                               {matrices[0], matrices[1]},
                               .weighted = p->variant & 8,
                               .kept_frequencies = p->frequencies,
-                              .kept_values = at(p, out, 2 * SAMPLES),
                               .pitch = pitch};
     if (p->variant & 1) {
         job.kept_weights = at(p, out, 4 * SAMPLES);
         kernels->resample(&job);
     }
+    job.kept_values = at(p, out, 2 * SAMPLES);
     job.values = p->values;
     kernels->resample(&job);
+    job.adds_kept = true;
+    job.values = p->variant & 4 ? NULL : p->values;
+    if (p->variant > 8)
+        kernels->resample(&job);
     job.values = out;
     kernels->interpolate(&job);
     return 5 * SAMPLES;
@@ -308,5 +326,5 @@ const skf_trial skf_trials[] = {
     {"keys", try_keys, 1},        {"stack", try_grid, 1},           {"unstack", try_degrid, 1},
     {"flush", try_flush, 1},      {"transpose", try_transposes, 1}, {"copy", try_copies, 1},
     {"screens", try_screens, 1},  {"to slab", try_grid_slab, 5},    {"from slab", try_degrid_slab, 5},
-    {"subgrid", try_subgrid, 13}, {"resample", try_resampling, 3}};
+    {"subgrid", try_subgrid, 13}, {"resample", try_resampling, 3},  {"cycle", try_cycle, 7}};
 const int skf_trial_count = SKF_COUNT_OF(skf_trials);

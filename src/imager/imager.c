@@ -8,6 +8,7 @@
 #include "imager/field.h"
 #include "imager/parts.h"
 #include "imager/tally.h"
+#include "plan/plan.h"
 #include "runtime/arrays.h"
 
 void(skf_image_result_init)(skf_image_result *result)
@@ -260,16 +261,6 @@ static skf_status subtract_given_model(skf_imager *self, skf_part part, int pol,
     return status;
 }
 
-static void start_residuals(void *context, int64_t index, int thread)
-{
-    (void)thread;
-    const skf_imager *self = context;
-    const skf_view *view = &self->cache.view;
-    const int64_t samples = view->blocks[index].rows * view->blocks[index].channels;
-    memcpy(view->residuals[index], view->values[index],
-           samples * 2 * skf_real_bytes(self->geometry.precision));
-}
-
 /* The plan for one polarisation of the load in memory, whose values are then less the options' model. */
 static skf_status plan_for(skf_imager *self, skf_part part, int pol, skf_plan **plan)
 {
@@ -293,25 +284,18 @@ static char *plane_of(const skf_imager *self, const char *images, int pol)
     return self->observation.context->layout->rank == 0 ? (char *)images + pol * bytes : NULL;
 }
 
-static skf_status subtract_model(skf_imager *self, skf_plan *plan, const request *asked, int pol)
+static skf_status add_to_image(skf_imager *self, skf_plan *plan, const request *asked, int pol)
 {
     skf_context *context = self->observation.context;
     const skf_view *view = &self->cache.view;
+    const void *const *values = (const void *const *)view->values;
+    char *image = plane_of(self, asked->images, pol);
+    const unsigned flags = self->info.weight_sums[pol] > 0 ? SKF_ADD : 0;
+    if (!asked->has_model)
+        return skf_plan_image(plan, values, image, asked->has_psf && pol == 0 ? asked->psf : NULL, flags);
     context->shows_degridding = self->observation.options.clean;
-    skf_grid_stage(context);
-    skf_pool_for(context->pool, view->count, start_residuals, self);
-    const skf_status status = skf_plan_predict(plan, plane_of(self, asked->model, pol), view->residuals,
-                                               SKF_SUBTRACT | SKF_UNWEIGHTED);
-    context->shows_degridding = false;
-    return status;
-}
-
-static skf_status add_to_image(skf_imager *self, skf_plan *plan, const request *asked, int pol)
-{
-    const skf_view *view = &self->cache.view;
-    return skf_plan_image(plan, (const void *const *)(asked->has_model ? view->residuals : view->values),
-                          plane_of(self, asked->images, pol), asked->has_psf && pol == 0 ? asked->psf : NULL,
-                          self->info.weight_sums[pol] > 0 ? SKF_ADD : 0);
+    return skf_plan_residual_in(plan, view->residuals, values, plane_of(self, asked->model, pol), image,
+                                flags);
 }
 
 static void note_baselines(skf_imager *self)
@@ -365,9 +349,7 @@ static skf_status make_images(skf_imager *self, const request *asked)
                 continue;
             skf_plan *plan;
             SKF_TRY(plan_for(self, asked->part, pol, &plan));
-            if (asked->has_model)
-                SKF_TRY(subtract_model(self, plan, asked, pol));
-            else if (self->observation.options.clean)
+            if (!asked->has_model && self->observation.options.clean)
                 note_baselines(self);
             SKF_TRY(add_to_image(self, plan, asked, pol));
             sums[pol] += sum.imaging;

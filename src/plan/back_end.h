@@ -34,6 +34,11 @@ typedef struct skf_pass {
     void *images[SKF_MAX_PRODUCTS]; /* the group's: to add to, or the model */
     double factor;                  /* degridding adds this times the prediction to the values, */
     bool weighted;                  /* and times their weights if this is set */
+
+    /* For a major cycle on w-towers, or NULL. The way there leaves all planes of the model in these tiles,
+     * and passes over the first `modelled_blocks`. The way back degrids those as it grids them. */
+    const skf_tiles *model;
+    int64_t modelled_blocks;
 } skf_pass;
 
 /* Host memory that a back end needs. */

@@ -69,6 +69,7 @@ void skf_driver_close(skf_driver *d)
     skf_close_reducers(d);
     if (d->back_state)
         d->back_end->close(d->back_state);
+    skf_group_free(&p->group, d->model.memory);
     skf_group_free(&p->group, d->sector);
     skf_group_free(&p->group, p->space);
     skf_group_free(&p->group, d->images);
@@ -80,6 +81,23 @@ void skf_driver_close(skf_driver *d)
     skf_group_close(&p->group);
     skf_release(p->context, &d->reserved);
     *d = (skf_driver){0};
+}
+
+skf_status skf_driver_hold_model(skf_driver *d, int64_t samples, const skf_tiles **model)
+{
+    skf_problem *p = d->problem;
+    *model = d->model.memory ? &d->model : NULL;
+    if (*model || !skf_has_towers(&p->geometry) || !d->reducers[SKF_TO_IMAGE]->is_local)
+        return skf_ok();
+    d->model = (skf_tiles){p->all_map, {0, p->geometry.planes}, .products = 1};
+    const int64_t bytes = skf_tiles_bytes(&d->model), share = p->group.member == 0 ? bytes : 0;
+    int64_t sums[] = {samples * p->geometry.cell_bytes - share,
+                      bytes > skf_room(p->context) / p->context->layout->node_ranks * p->group.members};
+    SKF_TRY(skf_combine_counts(p->context, sums, SKF_COUNT_OF(sums), SKF_SUM));
+    if (sums[0] < 0 || sums[1] > 0 || skf_group_alloc(&p->group, bytes, &d->model.memory).code != SKF_OK)
+        return skf_ok();
+    *model = &d->model;
+    return skf_reserve(p->context, share, &d->reserved);
 }
 
 /* For each round of sectors:   grid -> reduce to the owner -> FFT, w screens
@@ -98,8 +116,10 @@ static skf_status pass_over_planes(skf_driver *d, const skf_pass *pass, int pass
         SKF_TRY(reducer->begin(d, pass));
 
     for (int round = 0; round < schedule->rounds; round++) {
-        const skf_tiles owned = {d->problem->all_map, skf_own_sector(schedule, round), pass->products,
-                                 .memory = d->sector};
+        skf_tiles owned = {d->problem->all_map, skf_own_sector(schedule, round), pass->products,
+                           .memory = d->sector};
+        if (pass->model && !to_image)
+            owned.memory = skf_strip_of(pass->model, owned.planes.first, 0);
         if (to_image)
             SKF_TRY(reducer->grid_and_reduce(d, pass, round, &owned));
         skf_stage(context, "fft");
@@ -117,7 +137,7 @@ static skf_status pass_over_planes(skf_driver *d, const skf_pass *pass, int pass
 }
 
 /* Each group adds its planes to images of its own, and those are summed once at the end of a pass. */
-skf_status skf_driver_image(skf_driver *d, const void *const *values, void *const *images, int products)
+skf_status skf_driver_image(skf_driver *d, skf_pass pass, void *const *images, int products)
 {
     skf_problem *p = d->problem;
     skf_context *context = p->context;
@@ -125,8 +145,11 @@ skf_status skf_driver_image(skf_driver *d, const void *const *values, void *cons
     const int64_t bytes = skf_image_bytes(&p->geometry.fov), pixels = bytes / skf_real_bytes(precision);
     const int at_once = (int)skf_min(products, p->products);
 
+    pass.way = SKF_TO_IMAGE;
+    pass.samples = &p->sorted;
+    pass.products = at_once;
     for (int first = 0; first < products; first += at_once) {
-        skf_pass pass = {SKF_TO_IMAGE, &p->sorted, (void *const *)values, first, .products = at_once};
+        pass.first_product = first;
         for (int i = 0; i < at_once; i++)
             pass.images[i] = d->images ? d->images + i * bytes : images[first + i];
         skf_stage(context, "fft");
@@ -151,13 +174,13 @@ skf_status skf_driver_image(skf_driver *d, const void *const *values, void *cons
     return skf_ok();
 }
 
-skf_status skf_driver_predict(skf_driver *d, const void *model, void *const *values, double factor,
-                              bool weighted)
+skf_status skf_driver_predict(skf_driver *d, skf_pass pass, const void *model)
 {
     skf_problem *p = d->problem;
     skf_context *context = p->context;
     const int64_t bytes = skf_image_bytes(&p->geometry.fov);
-    d->images_are_zero = d->sector_is_zero = false;
+    d->images_are_zero = false;
+    d->sector_is_zero &= pass.model != NULL;
 
     skf_stage(context, "reduce");
     if (d->images) {
@@ -169,6 +192,9 @@ skf_status skf_driver_predict(skf_driver *d, const void *model, void *const *val
         skf_group_barrier(&p->group);
         model = d->images;
     }
-    const skf_pass pass = {SKF_FROM_IMAGE, &p->sorted, values, 0, 1, {(void *)model}, factor, weighted};
+    pass.way = SKF_FROM_IMAGE;
+    pass.samples = &p->sorted;
+    pass.products = 1;
+    pass.images[0] = (void *)model;
     return pass_over_planes(d, &pass, 1);
 }

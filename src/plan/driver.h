@@ -10,11 +10,17 @@
 skf_status skf_driver_open(skf_driver *driver, skf_problem *problem, skf_reduce_mode mode, int products);
 void skf_driver_close(skf_driver *driver);
 
-/* Adds to rank 0's images[0] and, with 2 products, the PSF to its images[1]. */
-skf_status skf_driver_image(skf_driver *driver, const void *const *values, void *const *images, int products);
+/* Whether a major cycle can keep the model's tiles, so that a sample is degridded and gridded in one visit.
+ * That takes w-towers and planes that do not travel, and pays where the tiles take less than the `samples` of
+ * this rank would. */
+skf_status skf_driver_hold_model(skf_driver *driver, int64_t samples, const skf_tiles **model);
 
-/* Adds to the values `factor` times what rank 0's `model` predicts, times their weights if `weighted`. */
-skf_status skf_driver_predict(skf_driver *driver, const void *model, void *const *values, double factor,
-                              bool weighted);
+/* In both, `pass` has the values, and what it says of a model. */
+
+/* Adds to rank 0's images[0] and, with 2 products, the PSF to its images[1]. */
+skf_status skf_driver_image(skf_driver *driver, skf_pass pass, void *const *images, int products);
+
+/* Adds to the values what rank 0's `model` predicts. */
+skf_status skf_driver_predict(skf_driver *driver, skf_pass pass, const void *model);
 
 #endif

@@ -1,4 +1,4 @@
-/* The public plan: checks what is asked, settles the geometry, sorts, and hands over to the driver. */
+/* Makes a plan: checks what is asked, settles the geometry, sorts, and opens the driver. */
 #include "plan/plan.h"
 
 #include <inttypes.h>
@@ -6,20 +6,8 @@
 #include "grid/choose.h"
 #include "grid/coverage.h"
 #include "grid/dispatch.h"
-#include "grid/resample.h"
-#include "plan/driver.h"
+#include "plan/inside.h"
 #include "runtime/arrays.h"
-
-struct skf_plan {
-    skf_problem problem;
-    skf_driver driver; /* zeros while the plan rests */
-    skf_plan_options options;
-    skf_plan_info info;
-    skf_context *own_context; /* if the caller gave none */
-    skf_fov fov;
-    skf_resampling resampling;
-    int64_t reserved, awake_reserved; /* for the resampling and the sorting; for the kept values */
-};
 
 void(skf_plan_options_init)(skf_plan_options *options)
 {
@@ -168,6 +156,8 @@ void skf_plan_rest(skf_plan *plan)
 {
     skf_driver_close(&plan->driver);
     skf_resampling_rest(&plan->resampling);
+    skf_free(plan->residuals);
+    plan->residuals = NULL;
     skf_release(plan->problem.context, &plan->awake_reserved);
     skf_gpu_close(plan->problem.gpu);
     plan->problem.gpu = NULL;
@@ -182,7 +172,7 @@ static skf_status take_planes(skf_plan *plan)
     return skf_agree(p->context, skf_resampling_wake(&plan->resampling));
 }
 
-static skf_status wake(skf_plan *plan)
+skf_status skf_plan_wake(skf_plan *plan)
 {
     skf_problem *p = &plan->problem;
     skf_plan_options *o = &plan->options;
@@ -215,8 +205,7 @@ static skf_status wake(skf_plan *plan)
     return skf_ok();
 }
 
-/* Ends a call, before which the context had sent `sent_before` bytes. */
-static skf_status finish(skf_plan *plan, int64_t sent_before, skf_status status)
+skf_status skf_plan_end_call(skf_plan *plan, int64_t sent_before, skf_status status)
 {
     skf_stage(plan->problem.context, NULL);
     plan->info.bytes_between_nodes += skf_bytes_sent(plan->problem.context) - sent_before;
@@ -291,7 +280,7 @@ static skf_status sort(skf_plan *plan, const skf_block *blocks, int64_t count, s
     SKF_TRY(skf_agree(context, skf_sort(&p->sorted, context->pool, g, p->kernels, r->blocks, r->resampled,
                                         r->block_count, p->gpu)));
     SKF_TRY(skf_reserve(context, r->bytes + skf_sorted_bytes(&p->sorted), &plan->reserved));
-    return wake(plan);
+    return skf_plan_wake(plan);
 }
 
 static skf_status prepare(skf_plan *plan, const skf_block *blocks, int64_t count)
@@ -335,7 +324,7 @@ static skf_status create(skf_context *context, skf_status status, const skf_plan
     plan->problem.context = context;
     plan->options = *options;
     const int64_t sent = skf_bytes_sent(context);
-    status = finish(plan, sent, prepare(plan, blocks, count));
+    status = skf_plan_end_call(plan, sent, prepare(plan, blocks, count));
     if (status.code == SKF_OK)
         *result = plan;
     else
@@ -385,86 +374,6 @@ void skf_plan_reweigh(skf_plan *plan, const skf_block *blocks)
         skf_plan_rest(plan);
     for (int64_t b = 0; b < plan->resampling.given; b++)
         plan->resampling.blocks[b].weights = plan->problem.sorted.blocks[b].weights = blocks[b].weights;
-}
-
-static skf_status check_values(const skf_resampling *r, const void *const *values)
-{
-    for (int64_t b = 0; b < r->given; b++)
-        if (r->blocks[b].rows * r->blocks[b].channels > 0 && (!values || !values[b]))
-            return skf_fail(SKF_ERROR_ARGUMENT, "block %" PRId64 " has no values", b);
-    return skf_ok();
-}
-
-skf_status skf_plan_image(skf_plan *plan, const void *const *values, void *image, void *psf, unsigned flags)
-{
-    skf_context *context = plan->problem.context;
-    const int64_t sent = skf_bytes_sent(context), bytes = skf_image_bytes(&plan->problem.geometry.fov);
-    const bool is_root = context->layout->rank == 0;
-    void *const images[] = {image, psf};
-    unsigned roots[] = {psf != NULL, flags};
-    SKF_TRY(skf_team_broadcast(context->team, roots, sizeof roots, 0));
-    const int products = roots[0] ? 2 : 1;
-    flags = roots[1];
-
-    skf_status status = check_values(&plan->resampling, values);
-    if (flags & ~(unsigned)(SKF_ADD | SKF_EVERY_RANK))
-        status = skf_fail(SKF_ERROR_ARGUMENT, "an image takes only the flags SKF_ADD and SKF_EVERY_RANK");
-    else if (products > 1 && !plan->options.psf)
-        status = skf_fail(SKF_ERROR_ARGUMENT, "a PSF needs a plan made with the option psf");
-    else if ((is_root || flags & SKF_EVERY_RANK) && (!images[0] || !images[products - 1]))
-        status = skf_fail(SKF_ERROR_ARGUMENT, "a rank that gets the image has no array for it");
-    SKF_TRY(skf_agree(context, status));
-
-    status = wake(plan);
-    if (status.code == SKF_OK) {
-        skf_stage(context, "fft");
-        for (int i = 0; i < products && is_root && !(flags & SKF_ADD); i++)
-            skf_copy_array(context->pool, images[i], NULL, bytes);
-        skf_stage(context, "grid");
-        skf_resample(&plan->resampling, values);
-        status =
-            skf_driver_image(&plan->driver, (const void *const *)plan->resampling.values, images, products);
-    }
-    for (int i = 0; i < products && flags & SKF_EVERY_RANK && status.code == SKF_OK; i++)
-        status = skf_team_broadcast(context->team, images[i], bytes, 0);
-    return finish(plan, sent, status);
-}
-
-skf_status skf_plan_predict(skf_plan *plan, const void *model, void *const *values, unsigned flags)
-{
-    skf_context *context = plan->problem.context;
-    skf_resampling *r = &plan->resampling;
-    const int64_t sent = skf_bytes_sent(context);
-    unsigned root_flags = flags;
-    SKF_TRY(skf_team_broadcast(context->team, &root_flags, sizeof root_flags, 0));
-
-    skf_status status = check_values(r, (const void *const *)values);
-    if (flags != root_flags || flags & ~(unsigned)(SKF_ADD | SKF_SUBTRACT | SKF_UNWEIGHTED) ||
-        (flags & SKF_ADD && flags & SKF_SUBTRACT))
-        status =
-            skf_fail(SKF_ERROR_ARGUMENT,
-                     "a prediction takes SKF_ADD or SKF_SUBTRACT, and SKF_UNWEIGHTED, alike on all ranks");
-    if (context->layout->rank == 0 && !model)
-        status = skf_fail(SKF_ERROR_ARGUMENT, "rank 0 has no model");
-    SKF_TRY(skf_agree(context, status));
-
-    status = wake(plan);
-    if (status.code == SKF_OK) {
-        skf_grid_stage(context);
-        for (int64_t b = 0; b < r->given && !(flags & (SKF_ADD | SKF_SUBTRACT)); b++) {
-            const int64_t samples = r->blocks[b].rows * r->blocks[b].channels;
-            if (samples > 0)
-                skf_copy_array(context->pool, values[b], NULL, samples * plan->problem.geometry.cell_bytes);
-        }
-        skf_start_prediction(r, values);
-        status = skf_driver_predict(&plan->driver, model, r->values, flags & SKF_SUBTRACT ? -1 : 1,
-                                    !(flags & SKF_UNWEIGHTED));
-    }
-    if (status.code == SKF_OK) {
-        skf_grid_stage(context);
-        skf_interpolate(r, !(flags & SKF_UNWEIGHTED));
-    }
-    return finish(plan, sent, status);
 }
 
 const skf_plan_info *skf_plan_get_info(const skf_plan *plan)

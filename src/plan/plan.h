@@ -17,4 +17,8 @@ void skf_plan_rest(skf_plan *plan);
  * was made with are, and a PSF needs the latter. Collective. */
 void skf_plan_reweigh(skf_plan *plan, const skf_block *blocks);
 
+/* skf_plan_residual() with `room` for the values of each block, which the plan then need not find. */
+skf_status skf_plan_residual_in(skf_plan *plan, void *const *room, const void *const *values,
+                                const void *model, void *image, unsigned flags);
+
 #endif

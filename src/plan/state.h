@@ -26,6 +26,7 @@ typedef struct skf_driver {
     bool sector_is_zero;
     char *images; /* to which it adds its planes; NULL for a rank that works alone */
     bool images_are_zero;
+    skf_tiles model; /* of all planes, once a major cycle has asked for them */
 
     /* What the reducers open. */
     int owners, home; /* of sectors, and this group's place among them or -1 */

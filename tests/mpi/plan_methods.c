@@ -260,6 +260,34 @@ static skf_status check_adjoint(problem *p)
     return expect(p, "the adjoint", fabs(of_image - of_values) / scale, fmin(p->options.epsilon, rounding));
 }
 
+static double relative_difference(problem *p, double *pixels)
+{
+    for (int64_t pixel = 0; pixel < p->pixels; pixel++)
+        skf_set_real(pixels, pixel, get(p, pixels, pixel) - get(p, p->image, pixel), p->options.precision);
+    return rms_of(p, pixels) / rms_of(p, p->image);
+}
+
+/* A major cycle must give what its halves give, but for rounding. The model is check_adjoint()'s. */
+static skf_status check_cycle(problem *p)
+{
+    const double bound =
+        fmin(p->options.epsilon, p->options.precision == SKF_PRECISION_SINGLE ? 1e-3 : 1e-10);
+    SKF_TRY(predict(p, SKF_UNWEIGHTED));
+    SKF_TRY(image(p, p->predicted, NULL));
+    SKF_TRY(skf_plan_hessian(p->plan, p->model, p->psf, SKF_EVERY_RANK));
+    SKF_TRY(expect(p, "the Hessian", relative_difference(p, p->psf), bound));
+
+    for (int64_t i = 0; i < p->pixels; i++) /* so that it is as bright as the values */
+        skf_set_real(p->model, i, get(p, p->model, i) / MOST_SIDE, p->options.precision);
+    void *blocks[2];
+    point_at(p, p->values, blocks);
+    SKF_TRY(skf_plan_residual(p->plan, (const void *const *)blocks, p->model, p->psf, SKF_EVERY_RANK));
+    memcpy(p->predicted, p->values, sizeof p->values);
+    SKF_TRY(predict(p, SKF_SUBTRACT | SKF_UNWEIGHTED));
+    SKF_TRY(image(p, p->predicted, NULL));
+    return expect(p, "the residual", relative_difference(p, p->psf), bound);
+}
+
 /* The PSF is the image of a source at the centre pixel. */
 static skf_status check_psf(problem *p)
 {
@@ -270,10 +298,7 @@ static skf_status check_psf(problem *p)
         skf_set_real(p->predicted, 2 * k + 1, cimag(source) / cabs(source), p->options.precision);
     }
     SKF_TRY(image(p, p->predicted, p->psf));
-    const double rms = rms_of(p, p->image);
-    for (int64_t pixel = 0; pixel < p->pixels; pixel++)
-        skf_set_real(p->psf, pixel, get(p, p->psf, pixel) - get(p, p->image, pixel), p->options.precision);
-    return expect(p, "the PSF", rms_of(p, p->psf) / rms, p->options.epsilon);
+    return expect(p, "the PSF", relative_difference(p, p->psf), p->options.epsilon);
 }
 
 static skf_block block_of(const problem *p, int64_t first, int64_t end)
@@ -304,7 +329,8 @@ static skf_status check_seed(problem *p, int used[2])
     used[0] += skf_plan_get_info(p->plan)->tower_slabs > 0;
     used[1] += 3 * skf_plan_get_info(p->plan)->samples < 2 * ROWS * p->channels;
 
-    skf_status (*const checks[])(problem *) = {check_corner, check_image, check_adjoint, check_psf};
+    skf_status (*const checks[])(problem *) = {check_corner, check_image, check_adjoint, check_cycle,
+                                               check_psf};
     skf_status status = skf_ok();
     for (int i = 0; i < SKF_COUNT_OF(checks) - !p->options.psf && status.code == SKF_OK; i++)
         status = checks[i](p);

@@ -52,7 +52,8 @@ INLINE void prefetch_run(const skf_job *job, const skf_run *run)
     const int64_t end =
         skf_min(first + skf_round_up(run->count, SKF_RUN_GROUP) + step - 1, block->rows * block->channels);
     for (int64_t sample = first; sample < end; sample += step) {
-        __builtin_prefetch((const pair *)job->values[run->block] + sample, 0, 2);
+        if (job->values[run->block])
+            __builtin_prefetch((const pair *)job->values[run->block] + sample, 0, 2);
         if (block->weights)
             __builtin_prefetch((const real *)block->weights + sample, 0, 2);
     }
@@ -71,7 +72,9 @@ INLINE void copy_group(batch *restrict b, int at, const skf_block *block, const 
         b->fold[at + i] = (real)baseline->fold;
         b->weight[at + i] = 1;
     }
-    if (gridding)
+    if (gridding && !values)
+        memset(&b->value[0][at], 0, width * sizeof(pair));
+    else if (gridding)
         memcpy(&b->value[0][at], values + first, width * sizeof(pair));
     else
         for (int i = 0; i < width; i++)
@@ -83,12 +86,14 @@ INLINE void copy_group(batch *restrict b, int at, const skf_block *block, const 
             b->weight[at + i] = block->mask[first + i] ? b->weight[at + i] : 0;
 }
 
-/* Fills the batch from the job's runs, starting at `next`, and returns the first run left over. */
+/* Fills the batch from the job's runs, starting at `next`, and returns the first run left over. Modelled
+ * runs are not mixed with others. */
 INLINE int64_t gather(batch *restrict b, const skf_job *job, int64_t next, bool gridding)
 {
     const skf_fov fov = job->geometry->fov;
+    const int64_t end = next < job->modelled_runs ? job->modelled_runs : job->run_count;
     int count = 0;
-    for (; next < job->run_count && count + job->runs[next].count <= BATCH; next++) {
+    for (; next < end && count + job->runs[next].count <= BATCH; next++) {
         if (next + PREFETCH_RUNS < job->runs_readable)
             prefetch_run(job, &job->runs[next + PREFETCH_RUNS]);
         const skf_run run = job->runs[next];

@@ -10,7 +10,7 @@ static double complex turn(double turns)
 }
 
 typedef struct sample {
-    pair *value;
+    pair *value; /* NULL for 0 */
     double weight, fold;
     double complex to_middle, psf; /* what turns its value, and what stands for it in the PSF */
     int column, row;               /* in the patch */
@@ -31,7 +31,7 @@ static bool locate(const skf_job *job, const skf_run *run, int64_t channel, samp
                  w = baseline.w * hz;
     const skf_place places[3] = {skf_place_on_axis(g, SKF_U, u), skf_place_on_axis(g, SKF_V, v),
                                  skf_place_in_levels(g, w)};
-    s->value = (pair *)job->values[run->block] + index;
+    s->value = job->values[run->block] ? (pair *)job->values[run->block] + index : NULL;
     s->fold = baseline.fold;
     s->to_middle = turn(u * g->fov.centre[SKF_U] + v * g->fov.centre[SKF_V] + w * g->middle_depth);
     s->psf = turn(w * (g->middle_depth - g->centre_depth));
@@ -95,12 +95,17 @@ static skf_reach grid(const skf_job *job)
 {
     const int support = job->geometry->uv.design.support;
     skf_reach reach = {.first_row = SKF_TILE};
+    skf_job on_model = *job;
+    on_model.patch = job->model_slab;
     sample s = {0};
     for (const skf_run *run = job->runs; run < job->runs + job->run_count; run++)
         for (int k = 0; k < run->count; k++) {
             if (!locate(job, run, run->channel + k, &s))
                 continue;
-            meet(job, &s, 0, s.weight * (s.value->re + I * (s.fold * s.value->im)) * s.to_middle);
+            double complex value = s.value ? (s.value->re + I * (s.fold * s.value->im)) * s.to_middle : 0;
+            if (run - job->runs < job->modelled_runs)
+                value += job->factor * meet(&on_model, &s, 0, 0);
+            meet(job, &s, 0, s.weight * value);
             if (job->products > 1)
                 meet(job, &s, 1, s.weight * s.psf);
             skf_widen_reach(&reach, s.column, s.row, support);
@@ -113,7 +118,7 @@ static void degrid(const skf_job *job)
     sample s = {0};
     for (const skf_run *run = job->runs; run < job->runs + job->run_count; run++)
         for (int k = 0; k < run->count; k++) {
-            if (!locate(job, run, run->channel + k, &s))
+            if (!locate(job, run, run->channel + k, &s) || !s.value)
                 continue;
             const double factor = job->factor * (job->weighted ? s.weight : 1);
             const double complex value = factor * meet(job, &s, 0, 0) * conj(s.to_middle);
@@ -170,8 +175,22 @@ static double complex tower_screen(const skf_job *job, int plane, int x, int y)
            get((pair *)s->slabs + (job->slab * s->sides[SKF_U] + line) * SKF_SUBGRID + y);
 }
 
+static void fill_slab(skf_job job, void *slab, const pair *image)
+{
+    job.patch = slab;
+    for (int plane = 0; plane < job.geometry->method.w.support; plane++) {
+        for (int x = 0; x < SKF_SUBGRID; x++)
+            for (int y = 0; y < SKF_SUBGRID; y++)
+                *slab_cell(&job, 0, plane, y, x) =
+                    to_pair(get(image + x * SKF_SUBGRID_PITCH + y) * conj(tower_screen(&job, plane, x, y)));
+        fft_2d(slab_cell(&job, 0, plane, 0, 0), skf_planes_in_cell(job.geometry), SKF_SLAB_PITCH, -1);
+    }
+}
+
 static void grid_slab(const skf_job *job)
 {
+    if (job->modelled_runs)
+        fill_slab(*job, job->model_slab, job->model);
     grid(job);
     for (int product = 0; product < job->products; product++)
         for (int plane = 0; plane < job->geometry->method.w.support; plane++) {
@@ -190,14 +209,7 @@ static void grid_slab(const skf_job *job)
 
 static void degrid_slab(const skf_job *job)
 {
-    for (int plane = 0; plane < job->geometry->method.w.support; plane++) {
-        for (int x = 0; x < SKF_SUBGRID; x++)
-            for (int y = 0; y < SKF_SUBGRID; y++)
-                *slab_cell(job, 0, plane, y, x) =
-                    to_pair(get((pair *)job->image + x * SKF_SUBGRID_PITCH + y) *
-                            conj(tower_screen(job, plane, x, y)));
-        fft_2d(slab_cell(job, 0, plane, 0, 0), skf_planes_in_cell(job->geometry), SKF_SLAB_PITCH, -1);
-    }
+    fill_slab(*job, job->patch, job->image);
     degrid(job);
 }
 
@@ -207,30 +219,45 @@ static double complex share(const skf_resampling_job *job, int64_t i, int j, int
     const double element =
         ((const real *)job->matrices[SKF_TO_IMAGE])[j * skf_matrix_pitch(job->kept) + 2 * k];
     const double hz = job->block->frequencies[job->first_channel + j] - job->kept_frequencies[k];
-    const double delay = job->values ? skf_centre_delay(job->fov, job->block, job->rows[i]) : 0;
+    const double delay = job->kept_values ? skf_centre_delay(job->fov, job->block, job->rows[i]) : 0;
     return delay != 0 ? element * turn(hz * delay) : element;
+}
+
+/* What the kept values of row i give its channel j. */
+static double complex between_kept(const skf_resampling_job *job, int64_t i, int j)
+{
+    double complex sum = 0;
+    for (int k = 0; k < job->kept; k++) {
+        const double weight =
+            job->kept_weights && job->weighted ? ((real *)job->kept_weights)[i * job->pitch + k] : 1;
+        if (weight != 0)
+            sum += conj(share(job, i, j, k)) * get((pair *)job->kept_values + i * job->pitch + k) / weight;
+    }
+    return sum;
 }
 
 static void resample(const skf_resampling_job *job)
 {
     for (int64_t i = 0; i < job->row_count; i++) {
         const int64_t first = job->rows[i] * job->block->channels + job->first_channel;
-        real *weights = job->kept_weights ? (real *)job->kept_weights + i * job->pitch : NULL;
-        pair sums[SKF_MOST_RESAMPLED];
-        for (int k = 0; k < job->kept; k++) {
-            double complex sum = 0;
-            for (int j = 0; j < job->channels; j++) {
-                const double weight = skf_weight_of(job->block, PRECISION, first + j);
-                if (weight != 0)
-                    sum += share(job, i, j, k) * (job->values ? weight * get((pair *)job->values + first + j)
-                                                              : weight + I * fabs(weight));
-            }
-            sums[k] = to_pair(job->values && weights && weights[k] != 0 ? sum / weights[k] : sum);
+        double complex sums[SKF_MOST_RESAMPLED] = {0};
+        for (int j = 0; j < job->channels; j++) {
+            const double weight = skf_weight_of(job->block, PRECISION, first + j);
+            const double complex value = (job->values ? get((pair *)job->values + first + j) : 0) +
+                                         (job->adds_kept ? between_kept(job, i, j) : 0);
+            for (int k = 0; k < job->kept && weight != 0; k++)
+                sums[k] +=
+                    share(job, i, j, k) * (job->kept_values ? weight * value : weight + I * fabs(weight));
         }
-        if (job->values)
-            memcpy((pair *)job->kept_values + i * job->pitch, sums, job->kept * sizeof *sums);
+        real *weights = job->kept_weights ? (real *)job->kept_weights + i * job->pitch : NULL;
+        pair kept[SKF_MOST_RESAMPLED];
+        for (int k = 0; k < job->kept; k++)
+            kept[k] =
+                to_pair(job->kept_values && weights && weights[k] != 0 ? sums[k] / weights[k] : sums[k]);
+        if (job->kept_values)
+            memcpy((pair *)job->kept_values + i * job->pitch, kept, job->kept * sizeof *kept);
         else if (weights)
-            set_kept_weights(weights, sums, job->kept);
+            set_kept_weights(weights, kept, job->kept);
     }
 }
 
@@ -240,17 +267,9 @@ static void interpolate(const skf_resampling_job *job)
         for (int j = 0; j < job->channels; j++) {
             const int64_t index = job->rows[i] * job->block->channels + job->first_channel + j;
             const double weight = skf_weight_of(job->block, PRECISION, index);
-            double complex sum = 0;
-            for (int k = 0; k < job->kept && weight != 0; k++) {
-                const double kept_weight =
-                    job->kept_weights && job->weighted ? ((real *)job->kept_weights)[i * job->pitch + k] : 1;
-                if (kept_weight != 0)
-                    sum += conj(share(job, i, j, k)) * get((pair *)job->kept_values + i * job->pitch + k) /
-                           kept_weight;
-            }
             pair *value = (pair *)job->values + index;
             if (weight != 0)
-                *value = to_pair(get(value) + (job->weighted ? weight : 1) * sum);
+                *value = to_pair(get(value) + (job->weighted ? weight : 1) * between_kept(job, i, j));
         }
 }
 

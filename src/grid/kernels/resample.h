@@ -89,23 +89,30 @@ INLINE const real *weights_of_row(real *restrict room, const skf_resampling_job 
     return room;
 }
 
-static void weigh_row(pair *restrict out, const skf_resampling_job *job, int64_t i)
+/* `predicted` may be NULL, and has the phase that the values are turned to. */
+static void weigh_row(pair *restrict out, const pair *restrict predicted, const skf_resampling_job *job,
+                      int64_t i)
 {
     real room[SKF_MOST_RESAMPLED];
     const int64_t first = first_sample(job, i);
     const real *restrict weights = weights_of_row(room, job, first);
     const int count = job->channels;
-    if (!job->values) {
+    if (!job->kept_values) {
         for (int j = 0; j < count; j++)
             out[j] = (pair){weights[j], weights[j] < 0 ? -weights[j] : weights[j]};
-        return;
+    } else if (!job->values) {
+        memset(out, 0, count * sizeof *out);
+    } else {
+        const pair *restrict values = (const pair *)job->values + first;
+        for (int j = 0; j < count; j++) {
+            const real weight = weights[j], re = values[j].re * weight, im = values[j].im * weight;
+            out[j] = (pair){weight != 0 ? re : 0, weight != 0 ? im : 0};
+        }
+        turn_row(out, count, job->block->frequencies + job->first_channel, job, job->rows[i], 1);
     }
-    const pair *restrict values = (const pair *)job->values + first;
-    for (int j = 0; j < count; j++) {
-        const real weight = weights[j], re = values[j].re * weight, im = values[j].im * weight;
-        out[j] = (pair){weight != 0 ? re : 0, weight != 0 ? im : 0};
-    }
-    turn_row(out, count, job->block->frequencies + job->first_channel, job, job->rows[i], 1);
+    for (int j = 0; j < count && predicted; j++)
+        out[j] = (pair){real_fma(predicted[j].re, weights[j], out[j].re),
+                        real_fma(predicted[j].im, weights[j], out[j].im)};
 }
 
 INLINE void divide_row(pair *restrict values, const real *restrict weights, int count)
@@ -116,19 +123,34 @@ INLINE void divide_row(pair *restrict values, const real *restrict weights, int 
     }
 }
 
+/* From the kept values of `count` rows to their channels, which are left turned. */
+static void spread_rows(few_rows *out, few_rows *kept, const skf_resampling_job *job, int64_t first,
+                        int count)
+{
+    for (int i = 0; i < count; i++) {
+        memcpy(kept->of[i], (pair *)job->kept_values + (first + i) * job->pitch, job->kept * sizeof(pair));
+        if (job->kept_weights && job->weighted)
+            divide_row(kept->of[i], (real *)job->kept_weights + (first + i) * job->pitch, job->kept);
+        turn_row(kept->of[i], job->kept, job->kept_frequencies, job, job->rows[first + i], 1);
+    }
+    multiply_rows(out, job->channels, kept, job->kept, job->matrices[SKF_FROM_IMAGE]);
+}
+
 static void resample(const skf_resampling_job *job)
 {
     few_rows in = {0}, out;
     for (int64_t first = 0; first < job->row_count; first += ROWS_AT_ONCE) {
         const int count = (int)skf_min(ROWS_AT_ONCE, job->row_count - first);
+        if (job->adds_kept)
+            spread_rows(&out, &in, job, first, count);
         for (int i = 0; i < count; i++) {
             prefetch_row(job, first + i + ROWS_AT_ONCE);
-            weigh_row(in.of[i], job, first + i);
+            weigh_row(in.of[i], job->adds_kept ? out.of[i] : NULL, job, first + i);
         }
         multiply_rows(&out, job->kept, &in, job->channels, job->matrices[SKF_TO_IMAGE]);
         for (int i = 0; i < count; i++) {
             real *weights = job->kept_weights ? (real *)job->kept_weights + (first + i) * job->pitch : NULL;
-            if (!job->values) {
+            if (!job->kept_values) {
                 set_kept_weights(weights, out.of[i], job->kept);
                 continue;
             }
@@ -161,15 +183,9 @@ static void interpolate(const skf_resampling_job *job)
     few_rows in = {0}, out;
     for (int64_t first = 0; first < job->row_count; first += ROWS_AT_ONCE) {
         const int count = (int)skf_min(ROWS_AT_ONCE, job->row_count - first);
+        spread_rows(&out, &in, job, first, count);
         for (int i = 0; i < count; i++) {
             prefetch_row(job, first + i + ROWS_AT_ONCE);
-            memcpy(in.of[i], (pair *)job->kept_values + (first + i) * job->pitch, job->kept * sizeof(pair));
-            if (job->kept_weights && job->weighted)
-                divide_row(in.of[i], (real *)job->kept_weights + (first + i) * job->pitch, job->kept);
-            turn_row(in.of[i], job->kept, job->kept_frequencies, job, job->rows[first + i], 1);
-        }
-        multiply_rows(&out, job->channels, &in, job->kept, job->matrices[SKF_FROM_IMAGE]);
-        for (int i = 0; i < count; i++) {
             turn_row(out.of[i], job->channels, job->block->frequencies + job->first_channel, job,
                      job->rows[first + i], -1);
             add_row(out.of[i], job, first + i);

@@ -61,6 +61,108 @@ INLINE void add_to_slab(real *layer, const batch *b, const pair *values, int lan
                      vec_splat_pair(&values[order[i]]), support);
 }
 
+INLINE vec read_layer(const real *corner, const sample_taps *taps, const real *planes, const int support)
+{
+    vec total = vec_splat(0);
+    UNROLL
+    for (int lane = 0; lane < CELL; lane += LANES) {
+        vec sum[SKF_MAX_SUPPORT];
+        UNROLL
+        for (int column = 0; column < support; column++)
+            sum[column] = vec_mul(vec_load(corner + column * CELL + lane), vec_splat(taps->v[0]));
+        for (int row = 1; row < support; row++) {
+            UNROLL
+            for (int column = 0; column < support; column++)
+                sum[column] = vec_fma(vec_load(corner + row * ROW + column * CELL + lane),
+                                      vec_splat(taps->v[row]), sum[column]);
+        }
+        vec in_planes = vec_mul(sum[0], vec_splat(taps->u[0]));
+        UNROLL
+        for (int column = 1; column < support; column++)
+            in_planes = vec_fma(sum[column], vec_splat(taps->u[column]), in_planes);
+        total = vec_fma(in_planes, vec_load(planes + lane), total);
+    }
+    return total;
+}
+
+INLINE pair read_sample(const batch *b, const real *cells, int layers, const uint16_t *order, int i,
+                        const int support)
+{
+    vec sum = vec_splat(0);
+    for (int layer = 0; layer < layers; layer++)
+        sum = vec_add(sum, read_layer(cells + layer * LAYER + b->corner[order[i]] * CELL, &b->taps[i],
+                                      b->taps[i].row + layer * CELL, support));
+    return vec_sum_pairs(sum);
+}
+
+INLINE void read_slab(batch *b, const real *cells, int layers, const uint16_t *order, int count,
+                      const int support)
+{
+    for (int i = 0; i < count; i++)
+        b->value[0][order[i]] = read_sample(b, cells, layers, order, i, support);
+}
+
+/* Makes the rows of a slab that a batch reaches from a coarse image. That is transformed along columns for
+ * the first batch, and if no other follows, only those rows are written. */
+static void fill_rows(slab *s, real *cells, const pair *image, const batch *b, const skf_geometry *g,
+                      bool is_first, bool is_last)
+{
+    bool wanted[SKF_SUBGRID] = {0};
+    mark_rows(wanted, b, g);
+    if (is_first) {
+        bool written[SKF_SUBGRID];
+        for (int row = 0; row < SKF_SUBGRID; row++)
+            written[row] =
+                wanted[row] || (!is_last && row >= g->method.margin && row < SKF_SUBGRID - g->method.margin);
+        image_to_slab(s, cells, image, written);
+    }
+    for (int row = 0; row < SKF_SUBGRID; row++) {
+        if (wanted[row] && !s->has_row[row])
+            transform_row(s, cells, row, s->backwards);
+        s->has_row[row] |= wanted[row];
+    }
+}
+
+static void degrid_slab(const skf_job *job)
+{
+    const skf_geometry *g = job->geometry;
+    batch *b = job->scratch;
+    slab s;
+    open_slab(&s, job);
+    for (int64_t next = 0; next < job->run_count;) {
+        const bool is_first = next == 0;
+        next = gather(b, job, next, false);
+        locate(b, g, true);
+        order_by_cell(b);
+        fill_rows(&s, job->patch, job->image, b, g, is_first, next == job->run_count);
+        for (int first = 0; first < b->live; first += SHEAF) {
+            const int count = (int)skf_min(SHEAF, b->live - first);
+            find_slab_taps(b, g, b->order + first, count);
+#define READ_SLAB(support) read_slab(b, job->patch, s.layers, b->order + first, count, support)
+            WITH_SUPPORT(g->uv.design.support, READ_SLAB)
+        }
+        turn_back_and_deliver(b, job);
+    }
+}
+
+/* Degrids and grids with the same taps. A sample is added while the next is read, so that the stores of the
+ * one overlap the arithmetic of the other. The prediction already has the phase that gridding wants. */
+INLINE void read_and_add(real *cells, const batch *b, const skf_job *job, int layers, const uint16_t *order,
+                         int count, const int support)
+{
+    pair next = read_sample(b, job->model_slab, layers, order, 0, support);
+    for (int i = 0; i < count; i++) {
+        const real factor = (real)job->factor * b->weight[order[i]];
+        const vec value =
+            vec_fma(vec_splat_pair(&next), vec_splat(factor), vec_splat_pair(&b->value[0][order[i]]));
+        if (i + 1 < count)
+            next = read_sample(b, job->model_slab, layers, order, i + 1, support);
+        for (int layer = 0; layer < layers; layer++)
+            add_to_layer(cells + layer * LAYER + b->corner[order[i]] * CELL, &b->taps[i],
+                         b->taps[i].row + layer * CELL, value, support);
+    }
+}
+
 /* Adds what a block's samples reach of each product from one set of slabs to another, and zeroes it. */
 static void move_block(real *to, real *from, const skf_job *job, int block)
 {
@@ -89,19 +191,27 @@ static void grid_slab(const skf_job *job)
     batch *b = job->scratch;
     slab s;
     open_slab(&s, job);
+    slab of_model = s;
     real *cells = job->patch, *aside = cells + job->products * s.layers * LAYER;
     uint32_t added[SKF_TILE_CELLS] = {0};
     for (int64_t next = 0; next < job->run_count;) {
+        const bool is_first = next == 0, is_modelled = next < job->modelled_runs;
         next = gather(b, job, next, true);
         locate(b, g, true);
         weigh_and_turn(b, g, job->products);
         order_by_cell(b);
         mark_rows(s.has_row, b, g);
+        if (is_modelled)
+            fill_rows(&of_model, job->model_slab, job->model, b, g, is_first, next == job->modelled_runs);
         for (int first = 0; first < b->live; first += SHEAF) {
             const uint16_t *order = b->order + first;
             const int count = (int)skf_min(SHEAF, b->live - first);
             find_slab_taps(b, g, order, count);
-            for (int layer = 0; layer < job->products * s.layers; layer++) {
+            if (is_modelled) {
+#define READ_AND_ADD(support) read_and_add(cells, b, job, s.layers, order, count, support)
+                WITH_SUPPORT(g->uv.design.support, READ_AND_ADD)
+            }
+            for (int layer = 0; layer < job->products * s.layers && !is_modelled; layer++) {
 #define ADD_TO_SLAB(support)                                                                                 \
     add_to_slab(cells + layer * LAYER, b, b->value[layer / s.layers], layer % s.layers * CELL, order, count, \
                 support)
@@ -118,78 +228,6 @@ static void grid_slab(const skf_job *job)
     for (int product = 0; product < job->products; product++)
         slab_to_image(&s, cells + product * s.layers * LAYER,
                       (pair *)job->image + product * SKF_SUBGRID_CELLS);
-}
-
-INLINE vec read_layer(const real *corner, const sample_taps *taps, const real *planes, const int support)
-{
-    vec total = vec_splat(0);
-    UNROLL
-    for (int lane = 0; lane < CELL; lane += LANES) {
-        vec sum[SKF_MAX_SUPPORT];
-        UNROLL
-        for (int column = 0; column < support; column++)
-            sum[column] = vec_mul(vec_load(corner + column * CELL + lane), vec_splat(taps->v[0]));
-        for (int row = 1; row < support; row++) {
-            UNROLL
-            for (int column = 0; column < support; column++)
-                sum[column] = vec_fma(vec_load(corner + row * ROW + column * CELL + lane),
-                                      vec_splat(taps->v[row]), sum[column]);
-        }
-        vec in_planes = vec_mul(sum[0], vec_splat(taps->u[0]));
-        UNROLL
-        for (int column = 1; column < support; column++)
-            in_planes = vec_fma(sum[column], vec_splat(taps->u[column]), in_planes);
-        total = vec_fma(in_planes, vec_load(planes + lane), total);
-    }
-    return total;
-}
-
-INLINE void read_slab(batch *b, const real *cells, int layers, const uint16_t *order, int count,
-                      const int support)
-{
-    for (int i = 0; i < count; i++) {
-        vec sum = vec_splat(0);
-        for (int layer = 0; layer < layers; layer++)
-            sum = vec_add(sum, read_layer(cells + layer * LAYER + b->corner[order[i]] * CELL, &b->taps[i],
-                                          b->taps[i].row + layer * CELL, support));
-        b->value[0][order[i]] = vec_sum_pairs(sum);
-    }
-}
-
-/* Only rows that samples reach are transformed. If one batch has all the samples, only those are written. */
-static void degrid_slab(const skf_job *job)
-{
-    const skf_geometry *g = job->geometry;
-    batch *b = job->scratch;
-    slab s;
-    open_slab(&s, job);
-    for (int64_t next = 0; next < job->run_count;) {
-        const bool is_first = next == 0;
-        next = gather(b, job, next, false);
-        locate(b, g, true);
-        order_by_cell(b);
-        bool wanted[SKF_SUBGRID] = {0};
-        mark_rows(wanted, b, g);
-        if (is_first) {
-            bool written[SKF_SUBGRID];
-            for (int row = 0; row < SKF_SUBGRID; row++)
-                written[row] = wanted[row] || (next < job->run_count && row >= g->method.margin &&
-                                               row < SKF_SUBGRID - g->method.margin);
-            image_to_slab(&s, job->patch, job->image, written);
-        }
-        for (int row = 0; row < SKF_SUBGRID; row++) {
-            if (wanted[row] && !s.has_row[row])
-                transform_row(&s, job->patch, row, s.backwards);
-            s.has_row[row] |= wanted[row];
-        }
-        for (int first = 0; first < b->live; first += SHEAF) {
-            const int count = (int)skf_min(SHEAF, b->live - first);
-            find_slab_taps(b, g, b->order + first, count);
-#define READ_SLAB(support) read_slab(b, job->patch, s.layers, b->order + first, count, support)
-            WITH_SUPPORT(g->uv.design.support, READ_SLAB)
-        }
-        turn_back_and_deliver(b, job);
-    }
 }
 
 #endif

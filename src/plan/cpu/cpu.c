@@ -30,7 +30,8 @@ static skf_status open_cpu(skf_problem *problem, int *most_planes, void **state)
         return skf_no_memory("the plan");
     self->problem = problem;
     self->patch_plane_bytes = skf_patch_rows(support) * skf_patch_pitch(support) * g->cell_bytes;
-    self->patch_bytes = SKF_MAX_PRODUCTS * g->w.design.support * self->patch_plane_bytes;
+    self->patch_bytes =
+        skf_has_towers(g) ? 0 : SKF_MAX_PRODUCTS * g->w.design.support * self->patch_plane_bytes;
     self->thread_bytes = SKF_KERNEL_SCRATCH + 2 * self->patch_bytes;
     self->scratch = skf_alloc(threads, self->thread_bytes);
     self->strips = skf_alloc(MOST_HALFWAY * g->tiles[SKF_V], sizeof(int));
@@ -160,13 +161,6 @@ static void take_buckets(void *context, int64_t index, int thread)
     }
 }
 
-static void begin(void *state, const skf_pass *pass)
-{
-    cpu *self = state;
-    if (skf_has_towers(&self->problem->geometry))
-        skf_towers_begin(&self->towers, pass->way);
-}
-
 static void grid_or_degrid(void *state, const skf_pass *pass, const skf_tiles *tiles)
 {
     const cpu *self = state;
@@ -232,7 +226,6 @@ const skf_back_end skf_cpu_back_end = {
     .open = open_cpu,
     .close = close_cpu,
     .needs = count_needs,
-    .begin = begin,
     .grid = grid_or_degrid,
     .degrid = grid_or_degrid,
     .transform = transform,

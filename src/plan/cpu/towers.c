@@ -3,18 +3,38 @@
 #include "grid/towers.h"
 #include "runtime/arrays.h"
 
-/* A thread has a coarse image for each product, a patch of whole tiles round a subgrid, and a slab. */
 enum {
     PATCH_CELLS = (SKF_SUBGRID + SKF_TILE) * SKF_SUBGRID_PITCH
 };
+
+/* A thread has one of these for each way. Gridding finds and leaves its own zeroed. */
+typedef struct space {
+    char *patch;  /* whole tiles round a subgrid */
+    char *images; /* a coarse one for each product */
+    char *slab;
+} space;
+
+static int64_t space_bytes(const skf_geometry *g, int products)
+{
+    return (int64_t)(PATCH_CELLS + products * SKF_SUBGRID_CELLS) * g->cell_bytes +
+           skf_slab_bytes(g, products);
+}
+
+static space space_of(const skf_towers *t, int thread, skf_way way)
+{
+    const skf_geometry *g = &t->problem->geometry;
+    const int products = way == SKF_TO_IMAGE ? t->problem->products : 1;
+    char *patch = t->scratch + thread * t->thread_bytes + (way == SKF_TO_IMAGE ? space_bytes(g, 1) : 0);
+    char *images = patch + PATCH_CELLS * g->cell_bytes;
+    return (space){patch, images, images + products * SKF_SUBGRID_CELLS * g->cell_bytes};
+}
 
 skf_status skf_towers_open(skf_towers *t, skf_problem *problem)
 {
     const skf_geometry *g = &problem->geometry;
     skf_pool *pool = problem->context->pool;
     t->problem = problem;
-    t->thread_bytes = (int64_t)(PATCH_CELLS + problem->products * SKF_SUBGRID_CELLS) * g->cell_bytes +
-                      skf_slab_bytes(g, problem->products);
+    t->thread_bytes = space_bytes(g, 1) + space_bytes(g, problem->products);
     if (!(t->scratch = skf_alloc(skf_pool_threads(pool), t->thread_bytes)))
         return skf_no_memory("the w-towers");
     return skf_tower_screens_make(&t->screens, g, pool);
@@ -26,19 +46,12 @@ void skf_towers_close(skf_towers *t)
     skf_free(t->scratch);
 }
 
-void skf_towers_begin(skf_towers *t, skf_way way)
-{
-    skf_pool *pool = t->problem->context->pool;
-    if (way == SKF_TO_IMAGE && t->is_spoilt)
-        skf_copy_array(pool, t->scratch, NULL, skf_pool_threads(pool) * t->thread_bytes);
-    t->is_spoilt = way == SKF_FROM_IMAGE;
-}
-
 /* Adds one product's coarse image to the tiles of a bucket's tower, and zeroes it; or makes it from them. */
 static void move_tower(skf_problem *p, skf_way way, const skf_tiles *tiles, const skf_bucket *bucket,
-                       int product, char *image, char *patch)
+                       int product, space in)
 {
     const skf_geometry *g = &p->geometry;
+    char *patch = in.patch, *image = in.images + product * SKF_SUBGRID_CELLS * g->cell_bytes;
     const skf_tile_span u = skf_tiles_of_bin(g, SKF_U, bucket->bin_u),
                         v = skf_tiles_of_bin(g, SKF_V, bucket->strip);
     char *subgrid = patch + (v.offset * SKF_SUBGRID_PITCH + u.offset) * g->cell_bytes;
@@ -66,27 +79,47 @@ static void move_tower(skf_problem *p, skf_way way, const skf_tiles *tiles, cons
         p->kernels->transform_subgrid(image, subgrid, 1);
 }
 
+/* Runs are sorted by block. */
+static int64_t count_runs_before(const skf_job *job, int64_t block)
+{
+    int64_t count = job->runs[job->run_count - 1].block < block ? job->run_count : 0;
+    while (count < job->run_count && job->runs[count].block < block)
+        count++;
+    return count;
+}
+
+/* for each tower:   [tiles -> coarse image of the model] -> its slabs -> [coarse images -> tiles] */
 void skf_towers_take(const skf_towers *t, int thread, const skf_pass *pass, const skf_tiles *tiles,
                      skf_job job, const skf_bucket *first, const skf_bucket *end)
 {
     skf_problem *p = t->problem;
-    const int64_t image_bytes = (int64_t)SKF_SUBGRID_CELLS * p->geometry.cell_bytes;
-    char *patch = t->scratch + thread * t->thread_bytes,
-         *images = patch + PATCH_CELLS * p->geometry.cell_bytes;
+    const bool grids = pass->way == SKF_TO_IMAGE;
+    const space own = space_of(t, thread, pass->way), of_model = space_of(t, thread, SKF_FROM_IMAGE);
     job.screens = &t->screens;
-    job.image = images;
-    job.patch = images + p->products * image_bytes;
+    job.image = own.images;
+    job.patch = own.slab;
+    job.model = of_model.images;
+    job.model_slab = of_model.slab;
     while (first < end) {
         const skf_bucket *tower = first;
         const bool is_wanted = tower->plane >= tiles->planes.first && tower->plane < tiles->planes.end;
-        if (is_wanted && pass->way == SKF_FROM_IMAGE)
-            move_tower(p, pass->way, tiles, tower, 0, images, patch);
-        for (; first < end && skf_share_tiles(first, tower); first++) {
+        for (bool has_model = false; first < end && skf_share_tiles(first, tower); first++) {
+            if (!is_wanted)
+                continue;
             skf_give_bucket(&job, pass->samples, first);
-            if (is_wanted)
-                (pass->way == SKF_TO_IMAGE ? p->kernels->grid_slab : p->kernels->degrid_slab)(&job);
+            const int64_t modelled = count_runs_before(&job, pass->modelled_blocks);
+            if (grids)
+                job.modelled_runs = modelled;
+            else
+                skf_skip_runs(&job, modelled);
+            if (!has_model && (grids ? modelled : job.run_count) > 0) {
+                move_tower(p, SKF_FROM_IMAGE, grids ? pass->model : tiles, tower, 0, of_model);
+                has_model = true;
+            }
+            if (job.run_count > 0)
+                (grids ? p->kernels->grid_slab : p->kernels->degrid_slab)(&job);
         }
-        for (int product = 0; product < pass->products && is_wanted && pass->way == SKF_TO_IMAGE; product++)
-            move_tower(p, pass->way, tiles, tower, product, images + product * image_bytes, patch);
+        for (int product = 0; product < pass->products && is_wanted && grids; product++)
+            move_tower(p, SKF_TO_IMAGE, tiles, tower, product, own);
     }
 }

@@ -10,15 +10,11 @@ typedef struct skf_towers {
     skf_tower_screens screens;
     char *scratch;
     int64_t thread_bytes;
-    bool is_spoilt; /* by degridding */
 } skf_towers;
 
 /* `towers` must be zeroed before, and closed after, also on failure. */
 skf_status skf_towers_open(skf_towers *towers, skf_problem *problem);
 void skf_towers_close(skf_towers *towers);
-
-/* Before each pass. */
-void skf_towers_begin(skf_towers *towers, skf_way way);
 
 /* Grids or degrids those of the buckets from `first` to `end` that lie in the tiles' planes. */
 void skf_towers_take(const skf_towers *towers, int thread, const skf_pass *pass, const skf_tiles *tiles,
