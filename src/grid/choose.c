@@ -161,7 +161,7 @@ static double stacking_cost(const question *q, const skf_gridding_method *m)
 static double saved_by_towers(const question *q, const choice *towers, const choice *stacking, double typical)
 {
     const skf_gridding_method *m = &stacking->method;
-    const double patches = count_buckets(q, m, typical) * m->w.support * words(q->fov) * 600;
+    const double patches = count_buckets(q, m, typical) * m->w.support * words(q->fov) * 1000;
     const double more_slabs =
         towers_cost(q, &towers->method, typical) - towers_cost(q, &towers->method, q->coverage->slabs);
     return stacking->cost + stacking_cost(q, m) + patches - towers->cost - more_slabs;
