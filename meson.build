@@ -32,9 +32,13 @@ subdir('tools/skyfold')
 skyfold_command = executable('skyfold', command_main, command_sources,
   dependencies: command_deps,
   install: true,
-  install_rpath: program_rpath,
+  install_rpath: get_option('wheel') ? '' : program_rpath,
+  install_tag: command_tag,
 )
 subdir('compat')
+if is_variable('python_package')
+  alias_target('python-package', python_package, get_option('wheel') ? [skyfold_command, wsclean_command] : [])
+endif
 subdir('tools/skyfold/manual')
 subdir('benchmarks')
 

@@ -50,4 +50,5 @@ pkgconfig.generate(
 )
 skyfold_dep = declare_dependency(link_with: libskyfold, dependencies: reduce_dep)
 
+subdir('options')
 subdir('python')

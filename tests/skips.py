@@ -27,6 +27,7 @@ if not shutil.which("nvcc") or not any(
     ALLOWED["this build has no CUDA"] = "NVIDIA's toolkit and NCCL are not among Debian's free packages"
 if platform.machine() != "x86_64":
     ALLOWED["built without likwid"] = "Debian has it for x86-64 only"
+    ALLOWED["could not import 'radler'"] = "its wheels are for x86-64 only"
 
 
 def is_allowed(reason):

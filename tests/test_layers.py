@@ -38,9 +38,18 @@ BACK_END = [*public("plan"), *(f"src/plan/{name}" for name in ["back_end.h", "sc
 # From the top down, what each folder may use besides its own files and its subfolders that have no line here.
 # An entry is a folder, a file, or a .c file with its header, named without a suffix.
 MAY_USE = {
-    "tools/skyfold": ["include/skyfold"],
-    "src/python": ["include/skyfold"],
-    "src/imager": [*public("image imager sources"), *PLAN, "src/weight", *CLEAN, *GRID, *FILES, *RUNTIME],
+    "tools/skyfold": ["src/options", "include/skyfold"],
+    "src/python": ["src/options", "include/skyfold"],
+    "src/options": ["include/skyfold"],
+    "src/imager": [
+        *public("arrays image imager sources"),
+        *PLAN,
+        "src/weight",
+        *CLEAN,
+        *GRID,
+        *FILES,
+        *RUNTIME,
+    ],
     "src/clean": [*CLEAN, *public("vis"), *GRID, *RUNTIME],
     "src/solar": [*public("solar scatter"), *FITS, *RUNTIME, *GPU],
     "src/plan": [*public("plan"), "src/plan/cpu", "src/plan/gpu", *GRID, *RUNTIME, *GPU],

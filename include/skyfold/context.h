@@ -17,6 +17,10 @@ typedef struct skf_context_options {
      * 0 for most of what is free. The least of all ranks' counts. */
     int64_t memory;
     skf_observer observer;
+    /* Is asked often, with the observer's context and by the thread that called the library; may be NULL.
+     * Once it says true on any rank, and goes on doing so, the call soon fails on all with
+     * SKF_ERROR_INTERRUPTED. A plan works on after that. */
+    bool (*is_interrupted)(void *context);
 } skf_context_options;
 
 /* Sets all to 0. */

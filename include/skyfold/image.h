@@ -8,6 +8,7 @@
 #include <skyfold/vis.h>
 
 #define SKF_MAX_PARTS 100000 /* output channels, and output intervals */
+#define SKF_MFS (-1)         /* in place of an output channel: all of them together */
 
 typedef enum skf_weighting {
     SKF_WEIGHT_NATURAL,
@@ -29,6 +30,23 @@ typedef enum skf_spectral_frame {
     SKF_FRAME_BARY,
     SKF_FRAME_LSRK,
 } skf_spectral_frame;
+
+typedef enum skf_product {
+    SKF_PRODUCT_DIRTY,
+    SKF_PRODUCT_PSF,
+    SKF_PRODUCT_MODEL,
+    SKF_PRODUCT_RESIDUAL,
+    SKF_PRODUCT_RESTORED,
+} skf_product;
+
+/* One image of a run. What it points to lasts only for the call that hands it over. */
+typedef struct skf_made_image {
+    skf_product product;
+    int interval, channel, pol; /* the last counts the run's polarisations, in WSClean's order */
+    const void *pixels;         /* [y][x], of the options' precision */
+    int64_t bytes;
+    const char *header; /* FITS cards, end to end */
+} skf_made_image;
 
 /* Nothing that it points to is copied. All but `threads` and the callbacks must be equal on all ranks. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): released fields keep their places */
@@ -97,6 +115,10 @@ typedef struct skf_image_options {
     double rest_frequency;    /* Hz, for the headers; 0 for the input's, if it has one */
     skf_spectral_frame frame; /* each time step is shifted, and interpolated between its channels */
     bool cube; /* output channels of one width, by default the input's, in one file with a table of beams */
+
+    /* For skf_image_files() only. Is handed each image on rank 0, with `tell_context`; may be NULL. */
+    skf_status (*receive)(void *context, const skf_made_image *image);
+    bool no_files; /* it is all that gets them */
 } skf_image_options;
 
 typedef struct skf_image_result {
@@ -142,6 +164,10 @@ SKF_DECLARE_INIT(skf_image_result)
  * Collective, and fails on all ranks together. `team` may be NULL to work alone, and `result` may be NULL. */
 SKF_API skf_status skf_image_files(skf_team *team, const skf_image_options *options,
                                    skf_image_result *result);
+
+/* The same with the team, threads, memory and observer of a context. Those three options must be 0. */
+SKF_API skf_status skf_image_files_in(skf_context *context, const skf_image_options *options,
+                                      skf_image_result *result);
 
 /* Writes the model's visibilities into a column of each input, which must be a Measurement Set. Likewise. */
 SKF_API skf_status skf_predict_files(skf_team *team, const skf_image_options *options,

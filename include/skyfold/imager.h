@@ -56,4 +56,14 @@ SKF_API skf_status skf_imager_residual(skf_imager *imager, int interval, int cha
  * way, and are read again for the next image. */
 SKF_API skf_status skf_imager_predict(skf_imager *imager, const void *model);
 
+/* The same into another column. */
+SKF_API skf_status skf_imager_predict_into(skf_imager *imager, const void *model, const char *column);
+
+/* The FITS header of an image, as cards end to end, with two sums as in the info. `pol` counts the info's
+ * polarisations, and `channel` may be SKF_MFS. It has the beam that fits `psf`, unless that is NULL. The
+ * caller frees *text. Not collective. */
+SKF_API skf_status skf_imager_header(const skf_imager *imager, int interval, int channel, int pol,
+                                     double weight_sum, double visibility_weight_sum, const void *psf,
+                                     char **text);
+
 #endif

@@ -15,7 +15,7 @@
 #include <skyfold/context.h>
 
 #define SKF_LEAST_EPSILON_SINGLE 1e-6
-#define SKF_LEAST_EPSILON_DOUBLE 1e-12
+#define SKF_LEAST_EPSILON_DOUBLE 1e-13
 
 typedef struct skf_plan skf_plan;
 
@@ -100,6 +100,10 @@ SKF_API skf_status skf_plan_create_in(skf_context *context, const skf_plan_optio
 
 /* Collective. Accepts NULL. */
 SKF_API void skf_plan_destroy(skf_plan *plan);
+
+/* Gives block b the weights[b], or all the weight 1 if that array is NULL, without sorting again. They are
+ * not copied. The plan must have been made without weights and without the option `psf`. Collective. */
+SKF_API skf_status skf_plan_set_weights(skf_plan *plan, const void *const *weights);
 
 /* Makes the image of all ranks' samples on rank 0; elsewhere `image` and `psf` may be NULL.
  * values[b] is block b's complex [rows][channels]. Where rank 0 passes a `psf`, that gets the image of a

@@ -20,6 +20,7 @@ typedef enum skf_code {
     SKF_ERROR_MEMORY,      /* too little private, shared or device memory */
     SKF_ERROR_UNAVAILABLE, /* this build or this machine lacks what was asked for */
     SKF_ERROR_SYSTEM,      /* the system, MPI or a device failed */
+    SKF_ERROR_INTERRUPTED, /* the caller asked for the work to stop */
 } skf_code;
 
 /* Returned by value, so that there is no error state to share between threads, and nothing to free. */

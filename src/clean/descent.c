@@ -177,6 +177,7 @@ skf_status skf_descend(skf_cycle *cycle, skf_clean_region where, double goal, bo
     set_factors(cycle, where);
     double lowest = INFINITY, lowest_level = INFINITY;
     for (int idle_turns = 0, last_turns = 0; idle_turns < patience; idle_turns++) {
+        SKF_TRY(skf_unless_interrupted(cycle->cleaner->problem.pool));
         const int top = choose_scale(cycle, &known);
         const double peak = known.heights[top];
         if (!cycle->has_peak)

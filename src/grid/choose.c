@@ -11,6 +11,9 @@
  * nanoseconds. */
 static const double most_margin = 30, trivial_cost = 1e7;
 
+/* Below this, the rounding of phases decides. */
+static const double least_useful_error = 5e-13;
+
 static const double lean_oversampling = 1.5, most_oversampling = 3;
 
 enum {
@@ -19,6 +22,8 @@ enum {
 
 /* Below this error, rounding spoils the extension of a tower's screens. */
 static const double least_tower_error = 1e-9;
+
+static const double tower_screens_cost = 5e6;
 
 /* FFTW's time per n log2 n, by the odd part of n, relative to a power of two. Other lengths are slower than
  * the next of these. */
@@ -44,12 +49,16 @@ static double fft_cost(int length)
 static int cheapest_length(double least)
 {
     int best = 0;
+    double best_cost = INFINITY;
     for (int i = 0; i < SKF_COUNT_OF(lengths); i++) {
         int length = lengths[i].odd * SKF_TILE;
-        while (length < fmax(least, 2 * SKF_TILE))
+        while (length < least || length < 2 * SKF_TILE)
             length *= 2;
-        if (!best || fft_cost(length) < fft_cost(best))
+        const double cost = !best || length < 2 * best ? fft_cost(length) : INFINITY;
+        if (cost < best_cost) {
             best = length;
+            best_cost = cost;
+        }
     }
     return best;
 }
@@ -74,6 +83,7 @@ double skf_bucket_cost(const skf_fov *fov, const skf_gridding_method *method, do
 typedef struct choice {
     skf_gridding_method method;
     double planes, error, cost;
+    double first_plane_cost, plane_cost;
 } choice;
 
 static double unit_of_rounding(const skf_fov *fov)
@@ -123,13 +133,13 @@ typedef struct question {
     double limit[2]; /* of the oversampling */
 } question;
 
-static double planes_cost(const question *q, const choice *c)
+static void price_planes(const question *q, choice *c)
 {
     /* The first plane holds the most rows, and the memory for them must be touched first. */
     const double rows = fmin(1, 2 * q->coverage->most_v * q->fov->scale[SKF_V]) * c->method.cells[SKF_V];
     const double touching = 2 * words(q->fov) * rows * (double)q->fov->pixels[SKF_U];
-    return touching + skf_transform_cost(q->fov, c->method.cells, rows) +
-           (c->planes - 1) * skf_transform_cost(q->fov, c->method.cells, 0.7 * rows);
+    c->first_plane_cost = touching + skf_transform_cost(q->fov, c->method.cells, rows);
+    c->plane_cost = skf_transform_cost(q->fov, c->method.cells, 0.7 * rows);
 }
 
 /* How many of a method's bins and levels are occupied, if so many typical ones are. The powers allow for
@@ -147,9 +157,9 @@ static double count_buckets(const question *q, const skf_gridding_method *m, dou
 /* Of gridding, and of all transforms of subgrids. */
 static double towers_cost(const question *q, const skf_gridding_method *m, double typical)
 {
-    const double slabs = count_buckets(q, m, typical), towers = slabs / pow(m->height, 0.6), screens = 5e6;
+    const double slabs = count_buckets(q, m, typical), towers = slabs / pow(m->height, 0.6);
     return slabs * skf_bucket_cost(q->fov, m, (double)q->coverage->samples / slabs) +
-           towers * words(q->fov) * 3e4 + screens;
+           towers * words(q->fov) * 3e4 + tower_screens_cost;
 }
 
 static double stacking_cost(const question *q, const skf_gridding_method *m)
@@ -158,13 +168,18 @@ static double stacking_cost(const question *q, const skf_gridding_method *m)
 }
 
 /* Beside slabs, w-stacking also pays for its shorter runs, and for moving its patches. */
-static double saved_by_towers(const question *q, const choice *towers, const choice *stacking, double typical)
+static double whole_stacking_cost(const question *q, const choice *stacking, double typical)
 {
     const skf_gridding_method *m = &stacking->method;
     const double patches = count_buckets(q, m, typical) * m->w.support * words(q->fov) * 1000;
+    return stacking->cost + stacking_cost(q, m) + patches;
+}
+
+static double saved_by_towers(const question *q, const choice *towers, const choice *stacking, double typical)
+{
     const double more_slabs =
         towers_cost(q, &towers->method, typical) - towers_cost(q, &towers->method, q->coverage->slabs);
-    return stacking->cost + stacking_cost(q, m) + patches - towers->cost - more_slabs;
+    return whole_stacking_cost(q, stacking, typical) - towers->cost - more_slabs;
 }
 
 /* Ranks share the FFT of a plane, but each transforms the slabs of its own samples. The method should not
@@ -180,7 +195,8 @@ static void keep_if_cheaper(const question *q, choice c, choice *best)
 {
     const skf_gridding_method *m = &c.method;
     c.planes = skf_count_planes(q->depths, q->coverage, m);
-    c.cost = planes_cost(q, &c) + (m->height ? towers_cost(q, m, q->coverage->slabs) : stacking_cost(q, m));
+    c.cost = c.first_plane_cost + (c.planes - 1) * c.plane_cost +
+             (m->height ? towers_cost(q, m, q->coverage->slabs) : stacking_cost(q, m));
     for (int axis = SKF_U; axis <= SKF_V; axis++)
         if (m->cells[axis] / (double)q->fov->pixels[axis] > q->limit[axis]) {
             c.cost *= 100 * m->uv.oversampling;
@@ -190,13 +206,23 @@ static void keep_if_cheaper(const question *q, choice c, choice *best)
         *best = c;
 }
 
+/* Designs are listed by oversampling and then support, so the first of each oversampling that will do is its
+ * cheapest. None is cheaper than a single plane. */
 static void try_stacking(const question *q, choice c, double epsilon, choice *best)
 {
+    const skf_design *uv = &c.method.uv;
     const double one_plane_phase = M_PI / 2 * (q->coverage->most_w - q->coverage->least_w) * q->depths;
-    for (int j = -1; j < skf_design_count; j++) {
-        const skf_design *uv = &c.method.uv, *w = j < 0 ? &skf_single_plane : &skf_designs[j];
-        c.error = 2 * uv->error + (j < 0 ? one_plane_phase : w->error) + rounding_error(q->fov, uv, w);
-        if (c.error <= epsilon && (j < 0 || suits_w(w, epsilon))) {
+    c.method.w = skf_single_plane;
+    c.error = 2 * uv->error + one_plane_phase + rounding_error(q->fov, uv, &skf_single_plane);
+    if (c.error <= epsilon) {
+        keep_if_cheaper(q, c, best);
+        return;
+    }
+    for (const skf_design *w = skf_designs; w < skf_designs + skf_design_count; w++) {
+        if (!suits_w(w, epsilon) || w->oversampling == c.method.w.oversampling)
+            continue;
+        c.error = 2 * uv->error + w->error + rounding_error(q->fov, uv, w);
+        if (c.error <= epsilon) {
             c.method.w = *w;
             keep_if_cheaper(q, c, best);
         }
@@ -233,14 +259,18 @@ typedef void trial(const question *q, choice c, double epsilon, choice *best);
 /* The cheapest choice within `epsilon`; its cost is infinite if there is none. */
 static choice cheapest(const question *q, trial *try_in_w, double epsilon)
 {
-    choice best = {.cost = INFINITY};
-    for (int i = 0; i < skf_design_count; i++) {
-        choice c = {.method.uv = skf_designs[i]};
-        if (!suits_uv(&c.method.uv, epsilon))
+    choice best = {.cost = INFINITY}, c = {0};
+    for (const skf_design *uv = skf_designs; uv < skf_designs + skf_design_count; uv++) {
+        if (!suits_uv(uv, epsilon))
             continue;
-        for (int axis = SKF_U; axis <= SKF_V; axis++)
-            c.method.cells[axis] = cheapest_length(c.method.uv.oversampling * (double)q->fov->pixels[axis]);
-        try_in_w(q, c, epsilon, &best);
+        if (uv->oversampling != c.method.uv.oversampling) {
+            for (int axis = SKF_U; axis <= SKF_V; axis++)
+                c.method.cells[axis] = cheapest_length(uv->oversampling * (double)q->fov->pixels[axis]);
+            price_planes(q, &c);
+        }
+        c.method.uv = *uv;
+        if (c.first_plane_cost < best.cost)
+            try_in_w(q, c, epsilon, &best);
     }
     return best;
 }
@@ -248,7 +278,11 @@ static choice cheapest(const question *q, trial *try_in_w, double epsilon)
 static choice buy_margin(const question *q, trial *try_in_w, choice best, double epsilon)
 {
     const double affordable = 1.03 * best.cost + fmin(best.cost, trivial_cost);
-    while (best.error * most_margin > epsilon) {
+    const double safest = fmax(epsilon / most_margin, least_useful_error);
+    const choice all_of_it = best.error > safest ? cheapest(q, try_in_w, safest) : best;
+    if (all_of_it.cost <= affordable)
+        return all_of_it;
+    while (best.error > safest) {
         const choice safer = cheapest(q, try_in_w, best.error / 2);
         if (safer.cost > affordable)
             break;
@@ -269,7 +303,9 @@ skf_status skf_choose_geometry(skf_geometry *geometry, const skf_fov *fov, const
         skf_lean_oversampling(fov, epsilon, q.limit);
 
     choice best = cheapest(&q, try_stacking, epsilon);
-    if (coverage->slabs > 0 && isfinite(q.steepest[SKF_U])) {
+    const bool is_small =
+        isfinite(best.cost) && whole_stacking_cost(&q, &best, coverage->slabs) < tower_screens_cost;
+    if (coverage->slabs > 0 && isfinite(q.steepest[SKF_U]) && !is_small) {
         const choice towers = cheapest(&q, try_towers, epsilon);
         if (isfinite(towers.cost) && (!isfinite(best.cost) || are_towers_better(&q, &towers, &best)))
             best = towers;

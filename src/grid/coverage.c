@@ -53,6 +53,15 @@ static skf_status check_block(const skf_block *block)
     return skf_ok();
 }
 
+skf_status skf_check_blocks(const skf_block *blocks, int64_t count)
+{
+    if (count < 0 || count > UINT32_MAX || (count > 0 && !blocks))
+        return skf_fail(SKF_ERROR_ARGUMENT, "cannot take %" PRId64 " blocks from that array", count);
+    for (int64_t b = 0; b < count; b++)
+        SKF_TRY(check_block(&blocks[b]));
+    return skf_ok();
+}
+
 typedef struct finding {
     skf_coverage coverage;
     int64_t bad_row; /* or -1 */
@@ -136,10 +145,7 @@ skf_status skf_find_coverage(skf_pool *pool, const skf_fov *fov, const skf_block
                              skf_coverage *coverage, skf_occupancy *occupancy)
 {
     *coverage = nothing;
-    if (count < 0 || count > UINT32_MAX || (count > 0 && !blocks))
-        return skf_fail(SKF_ERROR_ARGUMENT, "cannot take %" PRId64 " blocks from that array", count);
-    for (int64_t b = 0; b < count; b++)
-        SKF_TRY(check_block(&blocks[b]));
+    SKF_TRY(skf_check_blocks(blocks, count));
 
     int64_t part_count;
     skf_row_range *parts = skf_cut_into_parts(blocks, count, &part_count);

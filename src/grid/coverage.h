@@ -41,4 +41,6 @@ double skf_count_occupied(const skf_occupancy *occupancy);
 skf_status skf_find_coverage(skf_pool *pool, const skf_fov *fov, const skf_block *blocks, int64_t count,
                              skf_coverage *coverage, skf_occupancy *occupancy);
 
+skf_status skf_check_blocks(const skf_block *blocks, int64_t count);
+
 #endif

@@ -59,16 +59,22 @@ skf_status skf_transform_open(skf_transform *t, const skf_geometry *g, const skf
     }
     for (int i = 0; i < 4; i++) {
         const int way = i / 2, axis = i % 2;
-        SKF_TRY(skf_fft_open(&t->ffts[way][axis], g->fov.precision, g->cells[axis],
-                             way == SKF_TO_IMAGE ? 1 : -1, t->scratch, t->scratch + t->pitch));
+        if (axis == SKF_V && g->cells[SKF_V] == g->cells[SKF_U])
+            t->ffts[way][SKF_V] = t->ffts[way][SKF_U];
+        else
+            SKF_TRY(skf_fft_open(&t->ffts[way][axis], g->fov.precision, g->cells[axis],
+                                 way == SKF_TO_IMAGE ? 1 : -1, t->scratch, t->scratch + t->pitch));
     }
     return skf_ok();
 }
 
 void skf_transform_close(skf_transform *t)
 {
-    for (int i = 0; i < 4; i++)
-        skf_fft_close(&t->ffts[i / 2][i % 2]);
+    for (skf_way way = SKF_TO_IMAGE; way <= SKF_FROM_IMAGE; way++) {
+        if (t->ffts[way][SKF_V].plan != t->ffts[way][SKF_U].plan)
+            skf_fft_close(&t->ffts[way][SKF_V]);
+        skf_fft_close(&t->ffts[way][SKF_U]);
+    }
     skf_free(t->corrections);
     skf_free(t->scratch);
 }

@@ -346,7 +346,7 @@ static void read_some_chunks(void *context, int64_t reader, int thread)
         if (thread == 0 && watched->whole.share == 0)
             skf_show_progress(watched, "read", (double)i / (double)cache->chunk_count);
         skf_chunk *chunk = &cache->chunks[i];
-        if (status.code == SKF_OK)
+        if (status.code == SKF_OK && !skf_pool_is_interrupted(watched->pool, thread))
             status = skf_chunk_read(chunk, work->reader, (int)reader, scratch, work->limits,
                                     &cache->tallies[chunk->extent - cache->outlines->extent]);
     }
@@ -374,6 +374,12 @@ static skf_status read_chunks(skf_cache *cache, const skf_uv_limits *limits)
         observation->samples_read += cache->chunks[i].rows * cache->chunks[i].channels_read;
     skf_stage(observation->context, NULL);
     return skf_agree(observation->context, status);
+}
+
+skf_status skf_cache_read_chunks(skf_cache *cache)
+{
+    cache->chunk_count = cache->extent_count;
+    return read_chunks(cache, &cache->observation->limits);
 }
 
 skf_status skf_cache_survey(skf_cache *cache, double *largest_uv)
@@ -556,7 +562,7 @@ skf_status skf_cache_plan(skf_cache *cache, skf_part part, int pol, const skf_pl
     if (cache->awake != held)
         SKF_TRY(skf_cache_put_plan_away(cache));
     if (*held && (cache->awake != held || cache->awake_pol != pol))
-        skf_plan_reweigh(*held, cache->view.blocks);
+        skf_plan_reweigh(*held, (const void *const *)cache->view.weights);
     if (!*held)
         SKF_TRY(skf_plan_create_in(cache->observation->context, options, cache->view.blocks,
                                    cache->view.count, held));

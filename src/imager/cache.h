@@ -66,6 +66,9 @@ typedef struct skf_cache {
 skf_status skf_cache_open(skf_cache *cache, skf_observation *observation, skf_use use);
 void skf_cache_close(skf_cache *cache);
 
+/* Reads all of this rank's extents, once the caller has given each of the `chunks` an outline and arrays. */
+skf_status skf_cache_read_chunks(skf_cache *cache);
+
 /* Finds the largest |u| or |v| of all samples within the uv limits. Keeps nothing. */
 skf_status skf_cache_survey(skf_cache *cache, double *largest_uv);
 

@@ -119,7 +119,8 @@ static skf_status read_earlier_model(const skf_channel_set *set, int channel, in
     const skf_observation *observation = set->observation;
     char name[PATH_MAX];
     double weight_sum;
-    skf_name_product(observation, observation->options.name, set->facts[channel].part, SKF_MODEL, pol, name);
+    skf_name_product(observation, observation->options.name, set->facts[channel].part, SKF_PRODUCT_MODEL, pol,
+                     name);
     return skf_read_earlier_image(observation, set->geometry, name, pixels, &weight_sum);
 }
 

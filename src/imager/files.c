@@ -50,6 +50,8 @@ static skf_status check_cleaning(const skf_image_options *options, const skf_cle
                         "a source list needs Stokes I, or one of XX, YY, RR and LL by itself");
     if (options->psf_only)
         return skf_fail(SKF_ERROR_ARGUMENT, "a run that makes only the PSF has nothing to clean");
+    if (options->no_files && (clean->source_list || clean->saves_model))
+        return skf_fail(SKF_ERROR_ARGUMENT, "a source list or a saved model needs a run that writes files");
     if (clean->continues && options->cube)
         return skf_fail(SKF_ERROR_ARGUMENT,
                         "a cube cannot continue from its own model; subtract that instead");
@@ -68,6 +70,8 @@ static skf_status take_products(skf_image_options *options, skf_clean_options *c
     if (options->cube && (options->reuse_psf || options->reuse_dirty))
         return skf_fail(SKF_ERROR_ARGUMENT, "a cube cannot reuse an earlier run's images");
     options->psf |= options->cube || options->clean || options->psf_only || options->reuse_psf;
+    if (options->no_files && options->preview)
+        return skf_fail(SKF_ERROR_ARGUMENT, "a preview needs a run that writes files");
     if (!options->clean)
         return skf_ok();
     SKF_TRY(SKF_SIZED_TAKE(skf_clean_options, clean, options->clean));
@@ -78,31 +82,46 @@ static skf_status take_products(skf_image_options *options, skf_clean_options *c
     return skf_ok();
 }
 
-/* context -> imager -> its one job */
-static skf_status run(skf_use use, skf_team *team, const skf_image_options *given, skf_image_result *result)
+/* imager -> its one job. `status` is that of taking the options. */
+static skf_status run_in(skf_context *context, skf_use use, skf_status status, skf_image_options options,
+                         skf_image_result *result)
 {
-    skf_image_options options;
     skf_clean_options clean;
-    skf_context *context;
     skf_imager *imager = NULL;
-    skf_status status = SKF_SIZED_TAKE(skf_image_options, &options, given);
     if (status.code == SKF_OK && use != SKF_TO_PREDICT)
         status = take_products(&options, &clean);
     else
         options.clean = NULL;
     if (options.clean)
         use = SKF_TO_IMAGE_OFTEN;
-    SKF_TRY(skf_context_for(team, options.threads, options.memory, true, options.observer, &context));
-    status = skf_agree(context, status);
-    if (status.code == SKF_OK)
-        status = skf_imager_open_to(use, context, &options, &imager);
-    if (status.code == SKF_OK)
-        status = use == SKF_TO_PREDICT ? skf_imager_predict(imager, NULL) : skf_image_and_clean(imager);
-    if (imager && result)
+    SKF_TRY(skf_agree(context, status));
+    SKF_TRY(skf_imager_open_to(use, context, &options, &imager));
+    status = use == SKF_TO_PREDICT ? skf_imager_predict(imager, NULL) : skf_image_and_clean(imager);
+    if (result)
         skf_sized_give(result, &imager->result);
     skf_imager_close(imager);
+    skf_stage(context, NULL);
+    context->whole = (struct skf_whole){0};
+    return status;
+}
+
+static skf_status run(skf_use use, skf_team *team, const skf_image_options *given, skf_image_result *result)
+{
+    skf_image_options options;
+    skf_context *context;
+    skf_status status = SKF_SIZED_TAKE(skf_image_options, &options, given);
+    SKF_TRY(skf_context_for(team, options.threads, options.memory, true, options.observer, &context));
+    status = run_in(context, use, status, options, result);
     skf_context_destroy(context);
     return status;
+}
+
+skf_status skf_image_files_in(skf_context *context, const skf_image_options *options,
+                              skf_image_result *result)
+{
+    skf_image_options taken;
+    const skf_status status = skf_take_options_for_context(&taken, options);
+    return run_in(context, SKF_TO_IMAGE_ONCE, status, taken, result);
 }
 
 skf_status skf_image_files(skf_team *team, const skf_image_options *options, skf_image_result *result)

@@ -1,5 +1,6 @@
 #include "imager/header.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -69,9 +70,9 @@ double skf_reference_pixel(const skf_plan_options *geometry, int axis)
            (axis ? geometry->centre_y / geometry->scale_y : geometry->centre_x / geometry->scale_x);
 }
 
-skf_status skf_write_image_header(skf_output *output, const skf_raster *raster,
-                                  const skf_observation *observation, const skf_plan_options *geometry,
-                                  const skf_image_label *label)
+skf_status skf_format_image_header(const skf_raster *raster, const skf_observation *observation,
+                                   const skf_plan_options *geometry, const skf_image_label *label,
+                                   char **text)
 {
     const skf_input *input = observation->inputs->inputs;
     const sky_frame frame = find_frame(skf_selected_field(input)->frame);
@@ -139,7 +140,18 @@ skf_status skf_write_image_header(skf_output *output, const skf_raster *raster,
         SKF_TEXT_CARD("WSCDATAC", input->data_column, "the column that was read"),
         SKF_REAL_CARD("SKFEPS", observation->options.epsilon, "the relative L2 error asked for"),
     };
-    return skf_fits_write_header(output, raster,
-                                 &(skf_header){cards, SKF_COUNT_OF(cards), observation->options.history,
-                                               label->is_cube ? logicals : NULL});
+    const skf_header header = {cards, SKF_COUNT_OF(cards), observation->options.history,
+                               label->is_cube ? logicals : NULL};
+    return skf_fits_format_header(raster, &header, text);
+}
+
+skf_status skf_write_image_header(skf_output *output, const skf_raster *raster,
+                                  const skf_observation *observation, const skf_plan_options *geometry,
+                                  const skf_image_label *label)
+{
+    char *text;
+    SKF_TRY(skf_format_image_header(raster, observation, geometry, label, &text));
+    const skf_status status = skf_output_append(output, text, strlen(text));
+    free(text);
+    return status;
 }

@@ -15,6 +15,11 @@ typedef struct skf_image_label {
     bool is_cube; /* of all channels, from this part on */
 } skf_image_label;
 
+/* The caller frees *text. */
+skf_status skf_format_image_header(const skf_raster *raster, const skf_observation *observation,
+                                   const skf_plan_options *geometry, const skf_image_label *label,
+                                   char **text);
+
 skf_status skf_write_image_header(skf_output *output, const skf_raster *raster,
                                   const skf_observation *observation, const skf_plan_options *geometry,
                                   const skf_image_label *label);

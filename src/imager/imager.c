@@ -179,9 +179,7 @@ skf_status skf_imager_open(skf_context *context, const skf_image_options *option
 {
     *imager = NULL;
     skf_image_options taken;
-    skf_status status = SKF_SIZED_TAKE(skf_image_options, &taken, options);
-    if (status.code == SKF_OK)
-        status = skf_leave_to_context(taken.threads, taken.memory, &taken.observer);
+    skf_status status = skf_take_options_for_context(&taken, options);
     if (status.code == SKF_OK && (taken.clean || taken.reuse_psf || taken.reuse_dirty))
         status = skf_fail(SKF_ERROR_ARGUMENT,
                           "an imager neither cleans nor reuses images; skf_image_files() does");
@@ -209,6 +207,31 @@ const skf_imager_info *skf_imager_get_info(const skf_imager *imager)
 const skf_image_result *skf_imager_get_result(const skf_imager *imager)
 {
     return &imager->result;
+}
+
+static skf_status check_part(const skf_imager *self, skf_part part)
+{
+    if (part.interval < 0 || part.interval >= self->info.intervals || part.channel < 0 ||
+        part.channel >= self->info.channels)
+        return skf_fail(SKF_ERROR_ARGUMENT,
+                        "there is no interval %d and channel %d; the imager has %d and %d, from 0",
+                        part.interval, part.channel, self->info.intervals, self->info.channels);
+    return skf_ok();
+}
+
+skf_status skf_imager_header(const skf_imager *imager, int interval, int channel, int pol, double weight_sum,
+                             double visibility_weight_sum, const void *psf, char **text)
+{
+    const skf_imager_info *info = &imager->info;
+    const skf_part part = {interval, channel};
+    SKF_TRY(check_part(imager, (skf_part){interval, channel == SKF_MFS ? 0 : channel}));
+    if (pol < 0 || pol >= info->pol_count)
+        return skf_fail(SKF_ERROR_ARGUMENT, "there is no polarisation %d; the imager has %d, from 0", pol,
+                        info->pol_count);
+    const skf_raster raster = skf_raster_of(&imager->geometry, NULL);
+    const skf_image_label label = {part, info->pols[pol], weight_sum, visibility_weight_sum,
+                                   .beam = skf_beam_of(&imager->observation, &imager->geometry, part, psf)};
+    return skf_format_image_header(&raster, &imager->observation, &imager->geometry, &label, text);
 }
 
 /* What one call makes. The arrays are rank 0's. */
@@ -369,11 +392,7 @@ static skf_status check_request(const skf_imager *self, request *asked)
     request roots = *asked;
     SKF_TRY(skf_team_broadcast(context->team, &roots, sizeof roots, 0));
     asked->has_psf = roots.has_psf;
-    if (part.interval < 0 || part.interval >= self->info.intervals || part.channel < 0 ||
-        part.channel >= self->info.channels)
-        return skf_fail(SKF_ERROR_ARGUMENT,
-                        "there is no interval %d and channel %d; the imager has %d and %d, from 0",
-                        part.interval, part.channel, self->info.intervals, self->info.channels);
+    SKF_TRY(check_part(self, part));
     if (part.interval != roots.part.interval || part.channel != roots.part.channel)
         return skf_fail(SKF_ERROR_ARGUMENT, "the ranks ask for different intervals or channels");
     if (!roots.images || (roots.has_model && !roots.model) || (roots.has_psf && !roots.psf))

@@ -33,8 +33,8 @@ static skf_status reuse(job *self, int channel, const char *prefix, skf_product 
 {
     const skf_channel_set *set = &self->set;
     skf_part_facts *facts = &set->facts[channel];
-    char *pixels = product == SKF_PSF ? skf_psf_of(set, channel) : skf_residuals_of(set, channel);
-    for (int pol = 0; prefix && pol < (product == SKF_PSF ? 1 : self->options->pol_count); pol++) {
+    char *pixels = product == SKF_PRODUCT_PSF ? skf_psf_of(set, channel) : skf_residuals_of(set, channel);
+    for (int pol = 0; prefix && pol < (product == SKF_PRODUCT_PSF ? 1 : self->options->pol_count); pol++) {
         char name[PATH_MAX];
         double sum;
         skf_name_product(set->observation, prefix, facts->part, product, pol, name);
@@ -55,8 +55,8 @@ static skf_status write_dirty(job *self, int channel, bool is_gridded)
         facts->weight_sums[pol] = is_gridded ? info->weight_sums[pol] : 0;
         facts->visibility_weight_sums[pol] = is_gridded ? info->visibility_weight_sums[pol] : NAN;
     }
-    SKF_TRY(reuse(self, channel, self->options->reuse_dirty, SKF_DIRTY));
-    SKF_TRY(reuse(self, channel, self->options->reuse_psf, SKF_PSF));
+    SKF_TRY(reuse(self, channel, self->options->reuse_dirty, SKF_PRODUCT_DIRTY));
+    SKF_TRY(reuse(self, channel, self->options->reuse_psf, SKF_PRODUCT_PSF));
     return skf_write_dirty(&self->products, facts, skf_residuals_of(set, channel), skf_psf_of(set, channel));
 }
 

@@ -51,6 +51,12 @@ skf_plan_options skf_plan_options_of(const skf_observation *observation)
     return plan;
 }
 
+skf_status skf_take_options_for_context(skf_image_options *taken, const skf_image_options *given)
+{
+    SKF_TRY(SKF_SIZED_TAKE(skf_image_options, taken, given));
+    return skf_leave_to_context(taken->threads, taken->memory, &taken->observer);
+}
+
 static skf_status check_lengths(double shortest, double longest, const char *unit)
 {
     if (shortest >= 0 && (longest == 0 || longest > shortest))
@@ -65,7 +71,7 @@ static skf_status check_width(double width, const char *what)
     return skf_fail(SKF_ERROR_ARGUMENT, "the %s is %g, but must be 0 or more", what, width);
 }
 
-static skf_status check_weights(const skf_image_options *options)
+skf_status skf_check_weights(const skf_image_options *options)
 {
     if (options->weighting > SKF_WEIGHT_BRIGGS)
         return skf_fail(SKF_ERROR_ARGUMENT, "there is no weighting number %d", (int)options->weighting);
@@ -110,7 +116,7 @@ static skf_status check_options(const skf_observation *observation)
     if (options->frame > SKF_FRAME_LSRK)
         return skf_fail(SKF_ERROR_ARGUMENT, "there is no spectral frame with number %d", (int)options->frame);
     SKF_TRY(check_width(options->rest_frequency, "rest frequency"));
-    SKF_TRY(check_weights(options));
+    SKF_TRY(skf_check_weights(options));
 
     /* What a plan would refuse, before the inputs are read. A size or scale yet to be picked counts as 1. */
     skf_plan_options plan = skf_plan_options_of(observation);
@@ -152,14 +158,17 @@ static skf_lengths lengths_from(double shortest, double longest)
     return (skf_lengths){shortest, longest > 0 ? longest : INFINITY};
 }
 
+skf_uv_limits skf_limits_of(const skf_image_options *options)
+{
+    return (skf_uv_limits){INFINITY, lengths_from(options->min_uv, options->max_uv),
+                           lengths_from(options->min_uv_metres, options->max_uv_metres),
+                           lengths_from(options->min_uvw_metres, options->max_uvw_metres), .aspect = 1};
+}
+
 skf_status skf_observation_open(skf_observation *observation, skf_context *context,
                                 const skf_image_options *options)
 {
-    *observation =
-        (skf_observation){context, *options,
-                          .limits = {0, lengths_from(options->min_uv, options->max_uv),
-                                     lengths_from(options->min_uv_metres, options->max_uv_metres),
-                                     lengths_from(options->min_uvw_metres, options->max_uvw_metres)}};
+    *observation = (skf_observation){context, *options, .limits = skf_limits_of(options)};
     SKF_TRY(skf_agree(context, check_options(observation)));
     SKF_TRY(skf_agree(context, skf_arrange_pols(observation->options.pols, &observation->options.pol_count)));
     skf_stage(context, "read");

@@ -25,10 +25,6 @@ typedef struct skf_part {
     int interval, channel;
 } skf_part;
 
-enum {
-    SKF_MFS = -1 /* in place of an output channel: all of them together */
-};
-
 typedef struct skf_observation {
     skf_context *context;
     skf_image_options options; /* a copy; the polarisations are in WSClean's order */
@@ -38,6 +34,14 @@ typedef struct skf_observation {
     skf_axis intervals, channels;
     int64_t samples_read; /* by this rank so far, of one polarisation, repeats included */
 } skf_observation;
+
+/* Copies a program's options, which must leave the threads, memory and observer to the context. */
+skf_status skf_take_options_for_context(skf_image_options *taken, const skf_image_options *given);
+
+skf_status skf_check_weights(const skf_image_options *options);
+
+/* With a grid that holds all. */
+skf_uv_limits skf_limits_of(const skf_image_options *options);
 
 /* Checks the options and describes the inputs. Collective. Close it also on failure. */
 skf_status skf_observation_open(skf_observation *observation, skf_context *context,

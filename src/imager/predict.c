@@ -171,6 +171,18 @@ skf_status skf_imager_predict(skf_imager *imager, const void *model)
     return skf_imager_end_call(imager, status);
 }
 
+skf_status skf_imager_predict_into(skf_imager *imager, const void *model, const char *column)
+{
+    skf_image_options *options = &imager->observation.options;
+    const char *own = options->column;
+    SKF_TRY(skf_agree(imager->observation.context,
+                      column && *column ? skf_ok() : skf_fail(SKF_ERROR_ARGUMENT, "the column has no name")));
+    options->column = column;
+    const skf_status status = skf_imager_predict(imager, model);
+    options->column = own;
+    return status;
+}
+
 skf_status skf_predict_own_model(skf_imager *imager)
 {
     skf_observation *observation = &imager->observation;

@@ -1,5 +1,6 @@
 #include "imager/products.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -16,12 +17,12 @@ static int count_files(const skf_observation *observation, skf_product product)
 {
     const skf_image_options *options = &observation->options;
     const bool is_made[SKF_PRODUCT_COUNT] = {
-        [SKF_DIRTY] = !options->no_dirty,
-        [SKF_MODEL] = options->clean,
-        [SKF_RESIDUAL] = options->clean,
-        [SKF_RESTORED] = options->clean || options->always_restored,
+        [SKF_PRODUCT_DIRTY] = !options->no_dirty,
+        [SKF_PRODUCT_MODEL] = options->clean,
+        [SKF_PRODUCT_RESIDUAL] = options->clean,
+        [SKF_PRODUCT_RESTORED] = options->clean || options->always_restored,
     };
-    if (product == SKF_PSF)
+    if (product == SKF_PRODUCT_PSF)
         return options->psf;
     return is_made[product] && !options->psf_only ? options->pol_count : 0;
 }
@@ -30,9 +31,9 @@ static int count_files(const skf_observation *observation, skf_product product)
  * where nothing is cleaned, it is the dirty image. */
 static int count_sums(const skf_observation *observation, skf_product product)
 {
-    if (observation->channels.count == 1 || product == SKF_RESTORED)
+    if (observation->channels.count == 1 || product == SKF_PRODUCT_RESTORED)
         return 0;
-    if (product == SKF_DIRTY && !observation->options.clean)
+    if (product == SKF_PRODUCT_DIRTY && !observation->options.clean)
         return observation->options.pol_count;
     return count_files(observation, product);
 }
@@ -57,7 +58,7 @@ void skf_name_product(const skf_observation *observation, const char *prefix, sk
                                            "image.fits"};
     const skf_image_options *options = &observation->options;
     const skf_naming naming = {observation->intervals.count > 1, observation->channels.count > 1,
-                               options->pol_count > 1 && product != SKF_PSF, options->cube};
+                               options->pol_count > 1 && product != SKF_PRODUCT_PSF, options->cube};
     skf_make_name(prefix, naming, part, options->pols[pol], suffixes[product], name);
 }
 
@@ -101,7 +102,8 @@ static skf_status check_files(const skf_observation *observation, int64_t bytes)
 static skf_status open_on_root(skf_products *products)
 {
     const int64_t bytes = skf_raster_bytes(products->geometry);
-    SKF_TRY(check_files(products->observation, bytes));
+    if (!products->observation->options.no_files)
+        SKF_TRY(check_files(products->observation, bytes));
     for (skf_product product = 0; product < SKF_PRODUCT_COUNT; product++) {
         const int count = count_sums(products->observation, product);
         if (count > 0)
@@ -133,13 +135,14 @@ void skf_products_close(skf_products *products)
 typedef struct image_file {
     char name[PATH_MAX];
     skf_product product;
+    int pol;
     skf_image_label label;
     skf_raster raster;
     skf_output output;
     skf_status status;
 } image_file;
 
-static skf_raster raster_of(const skf_plan_options *geometry, const void *pixels)
+skf_raster skf_raster_of(const skf_plan_options *geometry, const void *pixels)
 {
     return (skf_raster){pixels,
                         geometry->precision == SKF_PRECISION_DOUBLE,
@@ -184,7 +187,7 @@ static skf_status add_to_cubes(skf_products *products, const image_file *files, 
         SKF_TRY(skf_cubes_add(&products->cubes, SKF_PRODUCT_COUNT * observation->options.pol_count,
                               file->name, &file->raster, &file->label));
     const bool is_last = files->label.part.channel == observation->channels.count - 1 &&
-                         (!observation->options.clean || files->product == SKF_RESTORED);
+                         (!observation->options.clean || files->product == SKF_PRODUCT_RESTORED);
     return is_last ? skf_cubes_close(&products->cubes, skf_ok()) : skf_ok();
 }
 
@@ -195,9 +198,38 @@ static skf_status announce(const skf_products *products, const image_file *file)
     const bool is_restored = observation->options.clean || observation->options.always_restored;
     if (!observation->options.cube || file->label.part.channel == SKF_MFS)
         skf_tell_user(observation, "wrote %s", file->name);
-    if (file->product != (is_restored ? SKF_RESTORED : SKF_DIRTY))
+    if (file->product != (is_restored ? SKF_PRODUCT_RESTORED : SKF_PRODUCT_DIRTY))
         return skf_ok();
     return skf_announce_image(observation, products->geometry, file->name, &file->raster, &file->label);
+}
+
+static skf_status hand_over(const skf_products *products, const image_file *file)
+{
+    const skf_image_options *options = &products->observation->options;
+    char *header;
+    SKF_TRY(skf_format_image_header(&file->raster, products->observation, products->geometry, &file->label,
+                                    &header));
+    const skf_made_image image = {
+        file->product, file->label.part.interval, file->label.part.channel,
+        file->pol,     file->raster.pixels,       skf_raster_bytes(products->geometry),
+        header};
+    const skf_status status = options->receive(options->tell_context, &image);
+    free(header);
+    return status;
+}
+
+static skf_status deliver(skf_products *products, image_file *files, int count, skf_part part)
+{
+    const skf_observation *observation = products->observation;
+    for (int i = 0; i < count && observation->options.receive; i++)
+        SKF_TRY(hand_over(products, &files[i]));
+    if (observation->options.no_files)
+        return skf_ok();
+    const bool are_planes = observation->options.cube && part.channel != SKF_MFS;
+    SKF_TRY(are_planes ? add_to_cubes(products, files, count) : write_files(products, files, count));
+    for (int i = 0; i < count && (!are_planes || observation->channels.count == 1); i++)
+        SKF_TRY(announce(products, &files[i]));
+    return skf_ok();
 }
 
 /* `images` has the pixels of some products, and NULL for the others. */
@@ -214,21 +246,17 @@ static skf_status write_set(skf_products *products, const skf_part_facts *facts,
             image_file *file = &files[count++];
             skf_name_product(observation, observation->options.name, facts->part, product, pol, file->name);
             file->product = product;
+            file->pol = pol;
             file->label = (skf_image_label){facts->part,
                                             observation->options.pols[pol],
                                             facts->weight_sums[pol],
                                             facts->visibility_weight_sums[pol],
                                             facts->beam,
-                                            .is_model = product == SKF_MODEL};
-            file->raster =
-                raster_of(products->geometry, images[product] + pol * skf_raster_bytes(products->geometry));
+                                            .is_model = product == SKF_PRODUCT_MODEL};
+            file->raster = skf_raster_of(products->geometry,
+                                         images[product] + pol * skf_raster_bytes(products->geometry));
         }
-    const bool are_planes = observation->options.cube && facts->part.channel != SKF_MFS;
-    skf_status status =
-        are_planes ? add_to_cubes(products, files, count) : write_files(products, files, count);
-    for (int i = 0; i < count && status.code == SKF_OK && (!are_planes || observation->channels.count == 1);
-         i++)
-        status = announce(products, &files[i]);
+    const skf_status status = deliver(products, files, count, facts->part);
     skf_free(files);
     return status;
 }
@@ -268,7 +296,7 @@ static skf_beam fit_beam(const skf_observation *observation, skf_part part, cons
     if (beam.major < side)
         return beam;
     char name[PATH_MAX];
-    skf_name_product(observation, options->name, part, SKF_PSF, 0, name);
+    skf_name_product(observation, options->name, part, SKF_PRODUCT_PSF, 0, name);
     if (options->cube && part.channel != SKF_MFS)
         snprintf(name + strlen(name), sizeof name - strlen(name), ", plane %d", part.channel);
     skf_warn_user(observation, "no beam fits %s, whose main lobe is as %s as the image; %s", name,
@@ -278,15 +306,16 @@ static skf_beam fit_beam(const skf_observation *observation, skf_part part, cons
     return (skf_beam){beam.minor, beam.minor, 0};
 }
 
-static skf_beam beam_of(const skf_products *products, const skf_part_facts *facts, const char *psf)
+skf_beam skf_beam_of(const skf_observation *observation, const skf_plan_options *geometry, skf_part part,
+                     const void *psf)
 {
-    const skf_image_options *options = &products->observation->options;
-    const double scale = products->geometry->scale_x;
-    const skf_raster raster = raster_of(products->geometry, psf);
+    const skf_image_options *options = &observation->options;
+    const double scale = geometry->scale_x;
+    const skf_raster raster = skf_raster_of(geometry, psf);
     if (options->has_beam)
         return (skf_beam){options->beam_major / scale, options->beam_minor / scale, options->beam_angle};
-    if (psf && facts->weight_sums[0] > 0)
-        return fit_beam(products->observation, facts->part, &raster);
+    if (psf)
+        return fit_beam(observation, part, &raster);
     const double none =
         options->clean || options->always_restored ? 0 : NAN; /* whose readers need the keys */
     return (skf_beam){none, none, none};
@@ -295,10 +324,11 @@ static skf_beam beam_of(const skf_products *products, const skf_part_facts *fact
 static skf_status write_dirty(skf_products *products, skf_part_facts *facts, const char *dirty,
                               const char *psf)
 {
-    facts->beam = beam_of(products, facts, psf);
+    facts->beam = skf_beam_of(products->observation, products->geometry, facts->part,
+                              facts->weight_sums[0] > 0 ? psf : NULL);
     const char *restored = products->observation->options.clean ? NULL : dirty;
     return write_set(products, facts,
-                     (const char *const[SKF_PRODUCT_COUNT]){dirty, psf, [SKF_RESTORED] = restored});
+                     (const char *const[SKF_PRODUCT_COUNT]){dirty, psf, [SKF_PRODUCT_RESTORED] = restored});
 }
 
 skf_status skf_write_dirty(skf_products *products, skf_part_facts *facts, const char *dirty, const char *psf)
@@ -315,11 +345,11 @@ skf_status skf_write_dirty(skf_products *products, skf_part_facts *facts, const 
         mfs->weight_sums[pol] += facts->weight_sums[pol];
         mfs->visibility_weight_sums[pol] += facts->visibility_weight_sums[pol];
     }
-    add_to_mfs(products, facts, SKF_DIRTY, dirty);
-    add_to_mfs(products, facts, SKF_PSF, psf);
+    add_to_mfs(products, facts, SKF_PRODUCT_DIRTY, dirty);
+    add_to_mfs(products, facts, SKF_PRODUCT_PSF, psf);
     if (!ends_with_mfs(products, facts->part))
         return skf_ok();
-    return write_dirty(products, mfs, products->mfs[SKF_DIRTY], products->mfs[SKF_PSF]);
+    return write_dirty(products, mfs, products->mfs[SKF_PRODUCT_DIRTY], products->mfs[SKF_PRODUCT_PSF]);
 }
 
 static void measure(const skf_products *products, const char *model, const char *residual)
@@ -346,22 +376,23 @@ static skf_status write_cleaned(skf_products *products, const skf_part_facts *fa
     const int64_t bytes = skf_raster_bytes(geometry);
     if (facts->part.channel == SKF_MFS || observation->channels.count == 1)
         measure(products, model, residual);
-    SKF_TRY(
-        write_set(products, facts, (const char *const[SKF_PRODUCT_COUNT]){[SKF_MODEL] = model, residual}));
+    SKF_TRY(write_set(products, facts,
+                      (const char *const[SKF_PRODUCT_COUNT]){[SKF_PRODUCT_MODEL] = model, residual}));
     for (int pol = 0; pol < observation->options.pol_count; pol++)
         SKF_TRY(skf_restore(observation->context->pool, facts->beam, geometry->pixels_x, geometry->pixels_y,
                             geometry->precision, model + pol * bytes, residual + pol * bytes));
-    return write_set(products, facts, (const char *const[SKF_PRODUCT_COUNT]){[SKF_RESTORED] = residual});
+    return write_set(products, facts,
+                     (const char *const[SKF_PRODUCT_COUNT]){[SKF_PRODUCT_RESTORED] = residual});
 }
 
 skf_status skf_write_cleaned(skf_products *products, const skf_part_facts *facts, const char *model,
                              char *residual)
 {
-    add_to_mfs(products, facts, SKF_MODEL, model);
-    add_to_mfs(products, facts, SKF_RESIDUAL, residual);
+    add_to_mfs(products, facts, SKF_PRODUCT_MODEL, model);
+    add_to_mfs(products, facts, SKF_PRODUCT_RESIDUAL, residual);
     SKF_TRY(write_cleaned(products, facts, model, residual));
     if (!ends_with_mfs(products, facts->part))
         return skf_ok();
-    return write_cleaned(products, &products->mfs_facts, products->mfs[SKF_MODEL],
-                         products->mfs[SKF_RESIDUAL]);
+    return write_cleaned(products, &products->mfs_facts, products->mfs[SKF_PRODUCT_MODEL],
+                         products->mfs[SKF_PRODUCT_RESIDUAL]);
 }

@@ -5,14 +5,7 @@
 
 #include "imager/cube.h"
 
-typedef enum skf_product {
-    SKF_DIRTY,
-    SKF_PSF,
-    SKF_MODEL,
-    SKF_RESIDUAL,
-    SKF_RESTORED,
-    SKF_PRODUCT_COUNT
-} skf_product;
+#define SKF_PRODUCT_COUNT (SKF_PRODUCT_RESTORED + 1)
 
 /* What the files of one part say of themselves. */
 typedef struct skf_part_facts {
@@ -32,6 +25,12 @@ typedef struct skf_products {
 
 /* The bytes of one image. */
 int64_t skf_raster_bytes(const skf_plan_options *geometry);
+
+skf_raster skf_raster_of(const skf_plan_options *geometry, const void *pixels);
+
+/* The options' beam, or the one that fits a part's `psf`, which is NULL if it is blank or was not made. */
+skf_beam skf_beam_of(const skf_observation *observation, const skf_plan_options *geometry, skf_part part,
+                     const void *psf);
 
 /* The memory that they take on rank 0, beside the images that they are given. */
 int64_t skf_products_bytes(const skf_observation *observation, const skf_plan_options *geometry);

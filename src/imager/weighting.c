@@ -7,7 +7,7 @@ static skf_status create_density(skf_weigher *weigher)
     const skf_plan_options *plan = weigher->cache->geometries[0];
     weigher->is_counted = false;
     return skf_density_create(weigher->cache->observation->context, plan->pixels_x, plan->pixels_y,
-                              plan->scale_x, weigher->density_room, &weigher->density);
+                              plan->scale_x, plan->scale_y, weigher->density_room, &weigher->density);
 }
 
 skf_status skf_weigher_open(skf_weigher *weigher, skf_cache *cache, bool is_bold)
@@ -68,6 +68,18 @@ static skf_status apply(skf_weigher *weigher, skf_part part)
     return skf_ok();
 }
 
+skf_status skf_make_rule(const skf_image_options *options, skf_density *density, skf_weight_rule *rule)
+{
+    SKF_TRY(skf_density_finish(density));
+    if (options->weighting == SKF_WEIGHT_BRIGGS)
+        SKF_TRY(skf_make_rule_briggs(density, options->robustness, rule));
+    else
+        skf_make_rule_uniform(density, rule);
+    if (options->rank_filter == 0)
+        return skf_ok();
+    return skf_rank_filter(skf_density_group(density), rule, options->rank_filter, options->rank_filter_size);
+}
+
 /* As in WSClean, the weights of the first polarisation are counted for all, which then share a PSF. */
 skf_status skf_count_weights(skf_weigher *weigher, skf_part part)
 {
@@ -101,17 +113,9 @@ skf_status skf_count_weights(skf_weigher *weigher, skf_part part)
             skf_density_add(weigher->density, weigher->kernels, view->blocks, view->count);
         }
     }
-    SKF_TRY(skf_density_finish(weigher->density));
     weigher->is_counted = true;
     weigher->counted = first;
-    if (options->weighting == SKF_WEIGHT_BRIGGS)
-        SKF_TRY(skf_make_rule_briggs(weigher->density, options->robustness, &weigher->rule));
-    else
-        skf_make_rule_uniform(weigher->density, &weigher->rule);
-    if (options->rank_filter == 0)
-        return skf_ok();
-    return skf_rank_filter(skf_density_group(weigher->density), &weigher->rule, options->rank_filter,
-                           options->rank_filter_size);
+    return skf_make_rule(options, weigher->density, &weigher->rule);
 }
 
 /* Parts that were counted together are weighted together, so that none has to be read again for a new count.

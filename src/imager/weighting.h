@@ -28,4 +28,7 @@ skf_status skf_count_weights(skf_weigher *weigher, skf_part part);
 /* Weights what is in memory of the part that was last counted, unless that is done. */
 skf_status skf_apply_weights(skf_weigher *weigher, skf_part part);
 
+/* Finishes a count, and makes the options' uniform or Briggs rule from it. */
+skf_status skf_make_rule(const skf_image_options *options, skf_density *density, skf_weight_rule *rule);
+
 #endif

@@ -133,7 +133,7 @@ static skf_status pass_over_planes(skf_driver *d, const skf_pass *pass, int pass
     skf_stage(context, "reduce");
     if (reducer->end)
         SKF_TRY(reducer->end(d, pass));
-    return back_end->end ? skf_agree(context, back_end->end(d->back_state, pass)) : skf_ok();
+    return skf_agree(context, back_end->end ? back_end->end(d->back_state, pass) : skf_ok());
 }
 
 /* Each group adds its planes to images of its own, and those are summed once at the end of a pass. */

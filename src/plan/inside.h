@@ -12,6 +12,7 @@ struct skf_plan {
     skf_plan_info info;
     skf_context *own_context; /* if the caller gave none */
     skf_fov fov;
+    bool has_own_weights; /* by which it left samples out of the sorting */
     skf_resampling resampling;
     char *residuals;                  /* of all blocks, once a major cycle has needed them */
     int64_t reserved, awake_reserved; /* for the resampling and the sorting; for kept and residual values */

@@ -15,11 +15,13 @@ void(skf_plan_options_init)(skf_plan_options *options)
     options->epsilon = 1e-4;
 }
 
-static skf_status check_axis(char name, int64_t pixels, double scale, double centre)
+static skf_status check_axis(char name, int64_t pixels, double scale, double centre, bool is_flat)
 {
     if (pixels < 1 || pixels > SKF_MAX_PIXELS)
         return skf_fail(SKF_ERROR_ARGUMENT, "the image has %" PRId64 " pixels in %c; it may have 1 to %d",
                         pixels, name, SKF_MAX_PIXELS);
+    if (is_flat && scale > 0 && isfinite(scale) && isfinite(centre)) /* it has no horizon */
+        return skf_ok();
     if (!(scale > 0 && scale <= 2))
         return skf_fail(SKF_ERROR_ARGUMENT, "a pixel is %g wide in %c; it must be above 0 and at most 2",
                         scale, name);
@@ -31,8 +33,8 @@ static skf_status check_axis(char name, int64_t pixels, double scale, double cen
 
 skf_status skf_plan_check_options(const skf_plan_options *o)
 {
-    SKF_TRY(check_axis('x', o->pixels_x, o->scale_x, o->centre_x));
-    SKF_TRY(check_axis('y', o->pixels_y, o->scale_y, o->centre_y));
+    SKF_TRY(check_axis('x', o->pixels_x, o->scale_x, o->centre_x, o->ignore_w));
+    SKF_TRY(check_axis('y', o->pixels_y, o->scale_y, o->centre_y, o->ignore_w));
     if ((unsigned)o->precision > SKF_PRECISION_DOUBLE || (unsigned)o->order > SKF_Y_FASTEST ||
         (unsigned)o->reduce > SKF_REDUCE_LOCAL || (unsigned)o->backend > SKF_BACKEND_OPENCL)
         return skf_fail(SKF_ERROR_ARGUMENT, "the precision, pixel order, reduce mode or back end is unknown");
@@ -296,6 +298,8 @@ static skf_status prepare(skf_plan *plan, const skf_block *blocks, int64_t count
     if (status.code == SKF_OK)
         status = skf_find_coverage(context->pool, &plan->fov, blocks, count, &coverage, &occupancy);
     SKF_TRY(skf_agree(context, status));
+    for (int64_t b = 0; b < count; b++)
+        plan->has_own_weights |= blocks[b].weights != NULL;
     int64_t room;
     SKF_TRY(compare_ranks(plan, &coverage, &occupancy, &room));
 
@@ -368,12 +372,25 @@ void skf_plan_destroy(skf_plan *plan)
     skf_free(plan);
 }
 
-void skf_plan_reweigh(skf_plan *plan, const skf_block *blocks)
+void skf_plan_reweigh(skf_plan *plan, const void *const *weights)
 {
     if (plan->info.reduce == SKF_REDUCE_ROUTE) /* whose rows took their weights with them */
         skf_plan_rest(plan);
     for (int64_t b = 0; b < plan->resampling.given; b++)
-        plan->resampling.blocks[b].weights = plan->problem.sorted.blocks[b].weights = blocks[b].weights;
+        plan->resampling.blocks[b].weights = plan->problem.sorted.blocks[b].weights =
+            weights ? weights[b] : NULL;
+}
+
+skf_status skf_plan_set_weights(skf_plan *plan, const void *const *weights)
+{
+    SKF_TRY(
+        skf_agree(plan->problem.context,
+                  plan->has_own_weights || plan->options.psf
+                      ? skf_fail(SKF_ERROR_ARGUMENT,
+                                 "only a plan made without weights or the option psf can be given weights")
+                      : skf_ok()));
+    skf_plan_reweigh(plan, weights);
+    return skf_ok();
 }
 
 const skf_plan_info *skf_plan_get_info(const skf_plan *plan)

@@ -13,9 +13,9 @@ int64_t skf_plan_ample_memory(const skf_plan_options *options);
 /* Gives back the planes and the GPU, and keeps the sorting. The next call takes them again. Collective. */
 void skf_plan_rest(skf_plan *plan);
 
-/* Gives a plan the weights of `blocks`, which are otherwise its own. They must be 0 wherever those that it
- * was made with are, and a PSF needs the latter. Collective. */
-void skf_plan_reweigh(skf_plan *plan, const skf_block *blocks);
+/* skf_plan_set_weights() for any plan. They must be 0 wherever those that it was made with are, and a PSF
+ * needs the latter. Collective. */
+void skf_plan_reweigh(skf_plan *plan, const void *const *weights);
 
 /* skf_plan_residual() with `room` for the values of each block, which the plan then need not find. */
 skf_status skf_plan_residual_in(skf_plan *plan, void *const *room, const void *const *values,

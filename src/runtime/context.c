@@ -64,6 +64,7 @@ static skf_status start(skf_context *self, skf_status status, const skf_context_
     if (status.code == SKF_OK)
         status = skf_pool_create(self->team, options->threads, &self->pool);
     SKF_TRY(skf_agree(self, status));
+    skf_pool_watch(self->pool, options->is_interrupted, options->observer.context);
     return start_budget(self, options->memory, counts_resident);
 }
 
@@ -94,7 +95,7 @@ skf_status skf_context_create(skf_team *team, const skf_context_options *options
 skf_status skf_context_for(skf_team *team, int threads, int64_t memory, bool counts_resident,
                            skf_observer observer, skf_context **context)
 {
-    const skf_context_options options = {sizeof options, threads, memory, observer};
+    const skf_context_options options = {sizeof options, threads, memory, .observer = observer};
     return create(team, skf_ok(), &options, counts_resident, context);
 }
 

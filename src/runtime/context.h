@@ -37,9 +37,12 @@ skf_status skf_context_for(skf_team *team, int threads, int64_t memory, bool cou
 /* Fails if options that come with a context also set what is the context's to say. */
 skf_status skf_leave_to_context(int threads, int64_t memory, const skf_observer *observer);
 
-/* Collective. skf_team_agree(), in a form from which static analysers see that a failure stays one. */
+/* Collective. skf_team_agree(), in a form from which static analysers see that a failure stays one. It
+ * also fails if any rank has been interrupted. */
 static inline skf_status skf_agree(const skf_context *context, skf_status status)
 {
+    if (status.code == SKF_OK && context->pool)
+        status = skf_unless_interrupted(context->pool);
     const skf_status agreed = skf_team_agree(context->team, status);
     return agreed.code == SKF_OK ? status : agreed;
 }

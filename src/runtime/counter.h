@@ -21,6 +21,17 @@ static inline void skf_counter_reset(skf_counter *counter)
     atomic_store_explicit(&counter->next, 0, memory_order_relaxed);
 }
 
+/* As a flag, on which no other data depend. */
+static inline void skf_counter_set(skf_counter *counter, int64_t value)
+{
+    atomic_store_explicit(&counter->next, value, memory_order_relaxed);
+}
+
+static inline int64_t skf_counter_read(skf_counter *counter)
+{
+    return atomic_load_explicit(&counter->next, memory_order_relaxed);
+}
+
 static inline int64_t skf_counter_take_many(skf_counter *counter, int64_t count)
 {
     return atomic_fetch_add_explicit(&counter->next, count, memory_order_relaxed);

@@ -53,11 +53,16 @@ void skf_group_close(skf_group *group)
     *group = (skf_group){0};
 }
 
+static bool is_shared(const skf_group *group)
+{
+    return group->by_node && group->context->layout->ranks > 1;
+}
+
 skf_status skf_group_alloc(skf_group *group, int64_t bytes, void *pointer_to_set)
 {
     void *memory = NULL;
     skf_status status;
-    if (group->by_node) {
+    if (is_shared(group)) {
         status = skf_team_alloc_common(group->context->team, (size_t)skf_max(bytes, 1), &memory);
     } else {
         memory = skf_alloc(bytes, 1);
@@ -72,7 +77,7 @@ skf_status skf_group_alloc(skf_group *group, int64_t bytes, void *pointer_to_set
 
 void skf_group_free(skf_group *group, void *memory)
 {
-    if (memory && group->by_node)
+    if (memory && is_shared(group))
         skf_team_free(group->context->team, memory);
     else
         skf_free(memory);

@@ -16,7 +16,9 @@ typedef struct worker {
 } worker;
 
 struct skf_pool {
-    skf_counter counter;
+    skf_counter counter, interrupted;
+    bool (*is_interrupted)(void *context);
+    void *watcher;
     const skf_team *team;
     int threads, started;
     worker *workers;
@@ -110,6 +112,19 @@ int skf_pool_threads(const skf_pool *pool)
     return pool->threads;
 }
 
+void skf_pool_watch(skf_pool *pool, bool (*is_interrupted)(void *context), void *context)
+{
+    pool->is_interrupted = is_interrupted;
+    pool->watcher = context;
+}
+
+bool skf_pool_is_interrupted(skf_pool *pool, int thread)
+{
+    if (thread == 0 && pool->is_interrupted)
+        skf_counter_set(&pool->interrupted, pool->is_interrupted(pool->watcher));
+    return skf_counter_read(&pool->interrupted);
+}
+
 /* The caller's thread is not ours, so it is bound only while it works here. */
 static void take_tasks_in_place(skf_pool *pool)
 {
@@ -129,6 +144,7 @@ void skf_pool_for(skf_pool *pool, int64_t count, skf_task *task, void *context)
             task(context, index, 0);
         return;
     }
+    skf_pool_is_interrupted(pool, 0); /* lest the others see the answer of an earlier call */
     pthread_mutex_lock(&pool->lock);
     pool->task = task;
     pool->context = context;

@@ -21,4 +21,17 @@ int skf_pool_threads(const skf_pool *pool);
  * thread is free, and returns when all are done. Does not nest. */
 void skf_pool_for(skf_pool *pool, int64_t count, skf_task *task, void *context);
 
+/* Names what says whether the caller wants the work stopped. */
+void skf_pool_watch(skf_pool *pool, bool (*is_interrupted)(void *context), void *context);
+
+/* Thread 0 asks, and the others get its latest answer. A long task may then be left out, if skf_agree() comes
+ * before its result is used. */
+bool skf_pool_is_interrupted(skf_pool *pool, int thread);
+
+static inline skf_status skf_unless_interrupted(skf_pool *pool)
+{
+    return skf_pool_is_interrupted(pool, 0) ? skf_fail(SKF_ERROR_INTERRUPTED, "the work was interrupted")
+                                            : skf_ok();
+}
+
 #endif

@@ -63,15 +63,15 @@ static skf_status allocate_grid(skf_density *self, bool by_node, int64_t room)
     return skf_reserve(context, context->layout->node_rank == 0 ? bytes : 0, &self->reserved);
 }
 
-skf_status skf_density_create(skf_context *context, int64_t pixels_x, int64_t pixels_y, double scale,
-                              int64_t room, skf_density **density)
+skf_status skf_density_create(skf_context *context, int64_t pixels_x, int64_t pixels_y, double scale_x,
+                              double scale_y, int64_t room, skf_density **density)
 {
     const int64_t width = cells_for(pixels_x), height = cells_for(pixels_y) / 2;
     skf_density *self = skf_alloc(1, sizeof *self);
     if (self)
         *self = (skf_density){
             .context = context,
-            .grid = {width, height, (double)width * scale, 2 * (double)height * scale, NULL},
+            .grid = {width, height, (double)width * scale_x, 2 * (double)height * scale_y, NULL},
             .is_blank = true,
             .patches = skf_alloc(skf_pool_threads(context->pool), PATCH_CELLS * sizeof *self->patches),
             .moments = skf_alloc(height, sizeof *self->moments),

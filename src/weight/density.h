@@ -12,10 +12,10 @@ typedef struct skf_density skf_density;
 /* The bytes that it holds on this node for an image of these pixels, if the ranks can share the grid. */
 int64_t skf_density_least_bytes(const skf_context *context, int64_t pixels_x, int64_t pixels_y);
 
-/* Makes an empty grid for pixels of `scale` radians. `room` is the bytes that this node can spare.
- * Collective, as are all below unless they say otherwise. It takes its memory from the budget. */
-skf_status skf_density_create(skf_context *context, int64_t pixels_x, int64_t pixels_y, double scale,
-                              int64_t room, skf_density **density);
+/* Makes an empty grid for pixels of `scale_x` by `scale_y` radians. `room` is the bytes that this node can
+ * spare. Collective, as are all below unless they say otherwise. It takes its memory from the budget. */
+skf_status skf_density_create(skf_context *context, int64_t pixels_x, int64_t pixels_y, double scale_x,
+                              double scale_y, int64_t room, skf_density **density);
 
 /* Accepts NULL. */
 void skf_density_destroy(skf_density *density);

@@ -41,7 +41,7 @@ skf_outside skf_apply_limits(const skf_uv_limits *limits, const skf_block *block
     skf_outside found = {0};
     for (int64_t row = 0; row < block->rows; row++) {
         const double u = fabs(block->uvw[3 * row]), v = fabs(block->uvw[3 * row + 1]);
-        const double side = u > v ? u : v, length = sqrt(u * u + v * v);
+        const double side = u > limits->aspect * v ? u : limits->aspect * v, length = sqrt(u * u + v * v);
         const bool is_within = skf_is_within_metres(limits, block->uvw + 3 * row);
         if (is_within && side * highest < limits->grid && length * lowest >= limits->uv.shortest &&
             length * highest <= limits->uv.longest)

@@ -15,6 +15,7 @@ typedef struct skf_uv_limits {
     double grid;               /* wavelengths; |u| and |v| must be below it */
     skf_lengths uv, uv_metres; /* of sqrt(u^2 + v^2); the first in wavelengths */
     skf_lengths uvw_metres;    /* of sqrt(u^2 + v^2 + w^2) */
+    double aspect;             /* a pixel's height over its width, by which v counts more against `grid` */
 } skf_uv_limits;
 
 /* Whether a row passes the limits that are the same for all its channels. */

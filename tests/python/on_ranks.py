@@ -1,10 +1,14 @@
 """Run under mpirun by test_python_ranks.py: with a comm, the results and the errors are those of one rank."""
 
+import signal
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import skyfold
 from mpi4py import MPI
-from package import REAL, SIZE, error, problem
+from package import GRID, REAL, SIZE, error, problem
 
 
 def check_results(comm, dtype):
@@ -23,6 +27,9 @@ def check_results(comm, dtype):
     with skyfold.Plan(**mine, **SIZE) as plan:
         for factor in 1, 2:
             assert error(plan.vis2dirty(factor * vis[rows]), factor * image) < rounding
+        plan.set_weights(np.stack([mine["wgt"], 3 * mine["wgt"]]))
+        normal = skyfold.vis2dirty(**shared | {"wgt": None}, **SIZE, vis=values)
+        assert error(plan.hessian(dirty), np.stack([normal, 3 * normal])) < shared["epsilon"]
 
 
 def check_errors(comm):
@@ -41,11 +48,47 @@ def check_errors(comm):
         skyfold.Plan(**shared, **SIZE, comm=comm)
 
 
+def check_files(comm, path):
+    """Leaves ranks.fits, for the caller to hold against the command's image."""
+    with (
+        skyfold.Imager(path, 128, "0.02deg", comm=comm) as imager,
+        skyfold.Imager(path, 128, "0.02deg") as alone,
+    ):
+        cleaned = imager.clean()
+        imager.write(path.with_name("ranks.fits"), cleaned)
+        assert error(imager.psf(), alone.psf()) < 1e-4
+        assert error(imager.residual(cleaned.model), alone.residual(cleaned.model)) < 1e-2
+        with pytest.raises(ValueError, match="model has the shape"):
+            imager.residual(np.ones(3))
+        with pytest.raises(ValueError, match="set of options"):
+            imager.clean(niter=1 + comm.rank)
+        with pytest.raises(OSError, match="no/a.fits"):
+            imager.write(path.with_name("no") / "a.fits", cleaned)
+        check_interruption(comm, imager)
+        assert error(imager.dirty(), alone.dirty()) < 1e-4
+    with pytest.raises(FileNotFoundError):
+        skyfold.Imager(path.with_name("missing") if comm.rank == 1 else path, comm=comm)
+
+    (mine,), (whole,) = skyfold.read(path, comm=comm), skyfold.read(path)
+    assert sorted(np.concatenate(comm.allgather(mine.rows))) == list(whole.rows)
+    weights = skyfold.imaging_weights(**whole, **SIZE, **GRID)[mine.rows]
+    assert error(skyfold.imaging_weights(**mine, **SIZE, **GRID, comm=comm), weights) < 1e-6
+
+
+def check_interruption(comm, imager):
+    """A signal to the last rank stops them all."""
+    signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.3 * (comm.rank == comm.size - 1))
+        imager.clean(niter=10**9, gain=1e-7)
+
+
 if __name__ == "__main__":
     world = MPI.COMM_WORLD
     for dtype in REAL:
         check_results(world, dtype)
     check_results(world.Split(world.rank % 2), np.complex128)
     check_errors(world)
+    check_files(world, Path(sys.argv[1]))
     if world.rank == 0:
         print("all checked")

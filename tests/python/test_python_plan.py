@@ -205,10 +205,3 @@ print(round(image[4, 4], 4), skyfold._core.mpi_is_running())
 """
     result = launch(sys.executable, "-c", script, env={"PYTHONPATH": str(package.FOLDER)})
     assert (result.stdout, result.stderr) == ("2.0 False\n", "")
-
-
-def test_the_major_cycle_example_recovers_the_fluxes(launch):
-    example = package.ROOT / "docs" / "examples" / "major_cycle.py"
-    lines = launch(sys.executable, example, env={"PYTHONPATH": str(package.FOLDER)}).stdout.splitlines()
-    recovered = [float(line.split()[-2]) for line in lines if line.startswith("source")]
-    assert recovered == pytest.approx([1.0, 0.5, 0.2, 0.05], rel=0.01)

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import package
 import pytest
+import skies
+from imagetools import pixels
+from visfiles import write_uvfits
 
 pytestmark = pytest.mark.ranks
 skyfold = package.load()
@@ -17,11 +20,14 @@ def same_mpi(launch):
     return (launch(sys.executable, "-c", script).stdout.strip() == "Open MPI") == bool(skyfold._core.OPEN_MPI)
 
 
-def test_three_ranks_give_what_one_gives(launch, same_mpi):
+def test_three_ranks_give_what_one_gives(build, launch, same_mpi, tmp_path):
     if not same_mpi:
         pytest.skip("mpi4py was built with another MPI")
     script, env = Path(__file__).with_name("on_ranks.py"), {"PYTHONPATH": str(package.FOLDER)}
-    assert launch(sys.executable, "-m", "mpi4py", script, ranks=3, env=env).stdout == "all checked\n"
+    write_uvfits(sky := tmp_path / "sky.uvfits", skies.see(skies.POINTS, steps=6))
+    assert launch(sys.executable, "-m", "mpi4py", script, sky, ranks=3, env=env).stdout == "all checked\n"
+    launch(build / "skyfold", "image", sky, *skies.FIELD, "--clean", "--name", tmp_path / "c")
+    assert package.error(pixels(tmp_path / "ranks.fits"), pixels(tmp_path / "c-image.fits")) < 1e-4
 
 
 def test_a_communicator_of_another_mpi_is_refused(launch, same_mpi):

@@ -173,8 +173,8 @@ def reports(build, launch):
 
 
 def variables(build, _launch):
-    for file in ["skyfold", *LIBRARIES]:
-        for name in re.findall(rb"(SKYFOLD_[A-Z_]+)\0", (build / file).read_bytes()):
+    for file in ["skyfold", *LIBRARIES, *source_of(build).glob("src/python/**/*.py")]:
+        for name in re.findall(rb'(SKYFOLD_[A-Z_]+)[\0"]', (build / file).read_bytes()):
             if name != b"SKYFOLD_INCOMPLETE":  # a keyword of a Measurement Set's column
                 yield name.decode(), ""
 
@@ -190,6 +190,19 @@ def signature_of(name, function):
             yield f"{name} {p.name}", str(p.replace(annotation=p.empty))
 
 
+def names_of(prefix, module):
+    for name, thing in ((prefix + name, getattr(module, name)) for name in module.__all__):
+        if callable(thing):
+            yield from signature_of(name, thing)
+        for member, value in vars(thing).items() if inspect.isclass(thing) else []:
+            if member.startswith("_") and member not in ("__enter__", "__exit__", "__array__"):
+                continue
+            if inspect.isfunction(value):
+                yield from signature_of(f"{name}.{member}", value)
+            elif isinstance(value, property):
+                yield f"{name}.{member}", "property"
+
+
 def python(build, _launch):
     """From the package's sources, with a mock for the compiled module, which has nothing public."""
     file = source_of(build) / "src/python/skyfold/__init__.py"
@@ -199,14 +212,11 @@ def python(build, _launch):
             del sys.modules[name]
         sys.modules.update({"skyfold": package, "skyfold._core": mock.Mock()})
         package.__spec__.loader.exec_module(package)
-    for name, thing in vars(package).items():
-        if name == "__version__":
-            yield name, ""
-        elif not name.startswith("_"):
-            yield from signature_of(name, thing)
-            for member, method in inspect.getmembers(thing, inspect.isfunction):
-                if not member.startswith("_") or member in ("__enter__", "__exit__"):
-                    yield from signature_of(f"{name}.{member}", method)
+        wgridder = importlib.import_module("skyfold.wgridder")
+    yield "__version__", ""
+    yield from names_of("", package)
+    yield from names_of("wgridder.", wgridder)
+    yield from names_of("wgridder.experimental.", wgridder.experimental)
 
 
 # By the first word of their lines.

@@ -4,17 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <skyfold/context.h>
-
-const char *const backend_names[] = {"auto", "cpu", "cuda", "opencl", NULL};
 const char *const inter_node_names[] = {"auto", "mpi", "ring", "nccl", NULL};
 const char *const scatter_names[] = {"tree", "flat", NULL};
 static const char *const waiting_names[] = {"sleep", "spin", NULL};
-
-static skf_status parse_threads(const option *self UNUSED, char *const *values, void *field)
-{
-    return read_int(values[0], 1, SKF_MAX_THREADS, field);
-}
 
 #define FIELD(name) offsetof(shared_settings, name)
 static const option shared_options[SHARED_OPTION_COUNT] = {

@@ -6,7 +6,7 @@
 
 #include "launcher.h"
 #include "monitor.h"
-#include "options.h"
+#include "options/settings.h"
 
 /* Options that several commands take. Bit i stands for entry i of the table in command.c. */
 enum {
@@ -79,7 +79,7 @@ struct command {
 };
 
 /* By enum value. */
-extern const char *const backend_names[], *const inter_node_names[], *const scatter_names[];
+extern const char *const inter_node_names[], *const scatter_names[];
 
 /* Copies the shared options that a command takes into a table of SHARED_OPTION_COUNT + 1 entries. */
 void list_shared_options(const command *chosen, option *table);

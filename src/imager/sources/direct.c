@@ -38,6 +38,7 @@ typedef struct direct_job {
     skf_stokes_shares shares;
     int64_t pieces;   /* of the longest block */
     direct_sum *sums; /* one for each thread */
+    skf_pool *pool;
 } direct_job;
 
 /* The phasors of one source, their factor to the next channel, and that factor's own. */
@@ -165,7 +166,7 @@ static void sum_piece(void *context, int64_t index, int thread)
     const skf_direct_task *task = job->task;
     const skf_block *block = &task->blocks[index / job->pieces];
     const int64_t first = index % job->pieces * PIECE;
-    if (first >= block->rows)
+    if (first >= block->rows || skf_pool_is_interrupted(job->pool, thread))
         return;
     direct_sum *sum = &job->sums[thread];
     sum->block = (skf_block){skf_min(PIECE, block->rows - first), block->channels, block->uvw + 3 * first,
@@ -185,7 +186,8 @@ static void sum_piece(void *context, int64_t index, int thread)
 
 skf_status skf_add_sources(skf_pool *pool, const skf_direct_task *task)
 {
-    direct_job job = {task, skf_shares_of(task->pol), 0, skf_alloc(skf_pool_threads(pool), sizeof *job.sums)};
+    direct_job job = {task, skf_shares_of(task->pol), 0, skf_alloc(skf_pool_threads(pool), sizeof *job.sums),
+                      pool};
     if (!job.sums)
         return skf_no_memory("the spectra of sources");
     for (int64_t i = 0; i < task->count; i++)

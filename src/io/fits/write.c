@@ -54,7 +54,7 @@ static bool inherits_origin(const skf_header *header)
 }
 
 /* Gives the cards that follow the mandatory ones, up to END. They are made in a file without pixels. */
-static skf_status format_cards(const skf_header *header, const char *path, char **cards)
+static skf_status format_cards(const skf_header *header, char **cards)
 {
     size_t size = SKF_FITS_BLOCK;
     void *memory = calloc(1, size);
@@ -80,40 +80,35 @@ static skf_status format_cards(const skf_header *header, const char *path, char 
         return skf_ok();
     char reason[FLEN_STATUS];
     fits_get_errstatus(error, reason);
-    return skf_fail(SKF_ERROR_OUTPUT, "cannot make the header of %s: %s", path, reason);
+    return skf_fail(SKF_ERROR_OUTPUT, "cannot make a FITS header: %s", reason);
 }
 
-static skf_status pad_record(skf_output *output, int64_t written, char filler)
+static void print_header(FILE *stream, const skf_raster *raster, const char *inherited, const char *cards)
 {
-    char padding[SKF_FITS_BLOCK];
-    memset(padding, filler, sizeof padding);
-    return skf_output_append(output, padding, (size_t)(skf_round_up(written, SKF_FITS_BLOCK) - written));
+    fprintf(stream, "SIMPLE  = %20s%50s", "T", "");
+    fprintf(stream, "BITPIX  = %20d%50s", raster->is_double ? -64 : -32, "");
+    fprintf(stream, "NAXIS   = %20d%50s", raster->axes, "");
+    for (int axis = 0; axis < raster->axes; axis++)
+        fprintf(stream, "NAXIS%-3d= %20" PRId64 "%50s", axis + 1, raster->shape[axis], "");
+    fprintf(stream, "%s%s", inherited ? inherited : "", cards);
+    const int64_t length = ftell(stream);
+    fprintf(stream, "%*s", (int)(skf_round_up(length, SKF_FITS_BLOCK) - length), "");
 }
 
-static skf_status write_mandatory(skf_output *output, const char *key, const char *value)
+skf_status skf_fits_format_header(const skf_raster *raster, const skf_header *header, char **text)
 {
-    char card[SKF_CARD_WIDTH + 1];
-    snprintf(card, sizeof card, "%-8.8s= %20.20s%50s", key, value, "");
-    return skf_output_append(output, card, SKF_CARD_WIDTH);
-}
-
-static skf_status write_header(skf_output *output, const skf_raster *raster, const char *inherited,
-                               const char *cards)
-{
-    char key[24], value[24];
-    SKF_TRY(write_mandatory(output, "SIMPLE", "T"));
-    SKF_TRY(write_mandatory(output, "BITPIX", raster->is_double ? "-64" : "-32"));
-    snprintf(value, sizeof value, "%d", raster->axes);
-    SKF_TRY(write_mandatory(output, "NAXIS", value));
-    for (int axis = 0; axis < raster->axes; axis++) {
-        snprintf(key, sizeof key, "NAXIS%d", axis + 1);
-        snprintf(value, sizeof value, "%" PRId64, raster->shape[axis]);
-        SKF_TRY(write_mandatory(output, key, value));
-    }
-    SKF_TRY(skf_output_append(output, inherited, strlen(inherited)));
-    SKF_TRY(skf_output_append(output, cards, strlen(cards)));
-    return pad_record(
-        output, (3 + raster->axes) * SKF_CARD_WIDTH + (int64_t)(strlen(inherited) + strlen(cards)), ' ');
+    char *cards = NULL;
+    size_t length;
+    *text = NULL;
+    const skf_status status = format_cards(header, &cards);
+    FILE *stream = status.code == SKF_OK ? open_memstream(text, &length) : NULL;
+    if (stream)
+        print_header(stream, raster, header->inherited, cards);
+    free(cards);
+    if (stream && fclose(stream) == 0 && *text)
+        return skf_ok();
+    free(*text);
+    return status.code == SKF_OK ? skf_no_memory("a FITS header") : status;
 }
 
 static void to_big_endian(const char *restrict from, char *restrict to, int64_t bytes, bool is_double)
@@ -158,7 +153,9 @@ skf_status skf_fits_append_pixels(skf_output *output, const skf_raster *raster)
 
 skf_status skf_fits_end_pixels(skf_output *output, const skf_raster *raster)
 {
-    return pad_record(output, bytes_of(raster), 0);
+    const char padding[SKF_FITS_BLOCK] = {0};
+    const int64_t bytes = bytes_of(raster);
+    return skf_output_append(output, padding, (size_t)(skf_round_up(bytes, SKF_FITS_BLOCK) - bytes));
 }
 
 skf_status skf_fits_write_pixels(skf_output *output, const skf_raster *raster)
@@ -167,20 +164,17 @@ skf_status skf_fits_write_pixels(skf_output *output, const skf_raster *raster)
     return skf_fits_end_pixels(output, raster);
 }
 
-skf_status skf_fits_write_header(skf_output *output, const skf_raster *raster, const skf_header *header)
-{
-    char *cards = NULL;
-    skf_status status = format_cards(header, output->path, &cards);
-    if (status.code == SKF_OK)
-        status = write_header(output, raster, header->inherited ? header->inherited : "", cards);
-    free(cards);
-    return status;
-}
-
 skf_status skf_fits_write(const char *path, const skf_raster *raster, const skf_header *header)
 {
+    char *text;
     skf_output output;
-    SKF_TRY(skf_output_open(path, &output));
-    const skf_status status = skf_fits_write_header(&output, raster, header);
-    return skf_output_close(&output, status.code == SKF_OK ? skf_fits_write_pixels(&output, raster) : status);
+    SKF_TRY(skf_fits_format_header(raster, header, &text));
+    skf_status status = skf_output_open(path, &output);
+    if (status.code == SKF_OK) {
+        status = skf_output_append(&output, text, strlen(text));
+        status = skf_output_close(&output,
+                                  status.code == SKF_OK ? skf_fits_write_pixels(&output, raster) : status);
+    }
+    free(text);
+    return status;
 }

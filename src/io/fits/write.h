@@ -42,8 +42,9 @@ typedef struct skf_header {
 /* Writes a FITS file, whole or not at all. ORIGIN is added to the header, unless it is inherited. */
 skf_status skf_fits_write(const char *path, const skf_raster *raster, const skf_header *header);
 
-/* Its two halves. Threads may write the pixels of different files at once. */
-skf_status skf_fits_write_header(skf_output *output, const skf_raster *raster, const skf_header *header);
+/* Its two halves. The caller frees *text, which fills whole records. Threads may write the pixels of
+ * different files at once. */
+skf_status skf_fits_format_header(const skf_raster *raster, const skf_header *header, char **text);
 skf_status skf_fits_write_pixels(skf_output *output, const skf_raster *raster);
 
 /* The pixels in pieces, and the padding after the whole. */

@@ -86,6 +86,11 @@ typedef struct work {
     int product;
 } work;
 
+static bool is_interrupted(const work *w, int thread)
+{
+    return skf_pool_is_interrupted(w->cpu->problem->context->pool, thread);
+}
+
 /* Adds what `reach` covers of a job's patch to the four tiles that it overlaps, or fills it from them. */
 static void move_patch(const work *w, const skf_job *job, const skf_bucket *bucket, skf_reach reach)
 {
@@ -126,6 +131,8 @@ static void move_patch(const work *w, const skf_job *job, const skf_bucket *buck
 static void take_buckets(void *context, int64_t index, int thread)
 {
     const work *w = context;
+    if (is_interrupted(w, thread))
+        return;
     const skf_problem *p = w->cpu->problem;
     const skf_pass *pass = w->pass;
     const skf_sorted *sorted = pass->samples;
@@ -171,6 +178,8 @@ static void grid_or_degrid(void *state, const skf_pass *pass, const skf_tiles *t
 static void transform_strip(void *context, int64_t index, int thread)
 {
     const work *w = context;
+    if (is_interrupted(w, thread))
+        return;
     const skf_halfway *halfway = w->group.planes;
     while (index >= halfway->strip_count)
         index -= halfway++->strip_count;
@@ -185,7 +194,8 @@ static void transform_strip(void *context, int64_t index, int thread)
 static void transform_lines(void *context, int64_t index, int thread)
 {
     const work *w = context;
-    skf_transform_lines(&w->cpu->transform, thread, w->pass->way, &w->group, index);
+    if (!is_interrupted(w, thread))
+        skf_transform_lines(&w->cpu->transform, thread, w->pass->way, &w->group, index);
 }
 
 /* As many planes at a time as there is room for between the passes, and one product. */

@@ -1,5 +1,7 @@
-"""Turns arguments into the arrays that the library reads. One that fits is never copied or scanned."""
+"""Turns arguments into what the library reads. An array that fits is never copied or scanned."""
 
+import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,30 @@ Array = NDArray[Any]
 Shape = tuple[int | str, ...]  # a string names a length that is free
 
 
+def integer(name: str, value: int, least: int, most: int) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} is {value!r}; it must be an integer")
+    if not least <= value <= most:
+        raise ValueError(f"{name} is {value}; it must be from {least} to {most}")
+    return operator.index(value)
+
+
+def real(name: str, value: float, *, positive: bool = False) -> float:
+    if not hasattr(value, "__float__"):
+        raise TypeError(f"{name} is {value!r}; it must be a number")
+    if not math.isfinite(value) or (positive and value <= 0):
+        raise ValueError(f"{name} is {value}; it must be finite" + " and above 0" * positive)
+    return float(value)
+
+
+def stacked(value: ArrayLike, shape: Shape) -> Shape:
+    """`shape`, after a leading axis if `value` has one."""
+    return ("correlations", *shape) if np.asarray(value).ndim == len(shape) + 1 else shape
+
+
 def check_shape(name: str, array: Array, shape: Shape) -> None:
+    if array.shape == shape:
+        return
     lengths = zip(array.shape, shape, strict=False)
     if array.ndim != len(shape) or any(isinstance(wanted, int) and got != wanted for got, wanted in lengths):
         expected = ", ".join(map(str, shape))
@@ -17,11 +42,13 @@ def check_shape(name: str, array: Array, shape: Shape) -> None:
 
 
 def _contiguous(array: Array, dtype: DTypeLike) -> Array:
-    result: Array = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
-    return result
+    fits = array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
+    return array if fits else np.array(array, dtype, order="C")
 
 
 def _plain(name: str, value: ArrayLike) -> Array:
+    if type(value) is np.ndarray:
+        return value
     if isinstance(value, np.ma.MaskedArray) and np.any(value.mask):
         raise TypeError(f"{name} is a masked array; pass its .data, and the samples to keep as mask=")
     return np.asarray(value)
@@ -44,6 +71,18 @@ def mask_bytes(value: ArrayLike, shape: Shape) -> Array:
     return _contiguous(array, array.dtype if array.itemsize == 1 else np.bool_)
 
 
+def weights_and_mask(
+    wgt: ArrayLike | None, mask: ArrayLike | None, dtype: DTypeLike, shape: tuple[int, int]
+) -> tuple[Array | None, Array | None]:
+    """Either may have a leading axis."""
+    weights = None if wgt is None else reals("wgt", wgt, dtype, stacked(wgt, shape))
+    if mask is None:
+        return weights, None
+    if weights is not None and weights.ndim == np.ndim(mask):
+        return weights, mask_bytes(mask, weights.shape)
+    return weights, mask_bytes(mask, stacked(mask, shape))
+
+
 def one_of(name: str, value: ArrayLike, dtypes: tuple[DTypeLike, ...], shape: Shape) -> Array:
     """An array whose type sets the precision, and so is not converted, but for its byte order."""
     array = _plain(name, value)
@@ -55,7 +94,7 @@ def one_of(name: str, value: ArrayLike, dtypes: tuple[DTypeLike, ...], shape: Sh
     return _contiguous(array, native)
 
 
-def output(name: str, given: Array | None, dtype: DTypeLike, shape: tuple[int, int], *inputs: Array) -> Array:
+def output(name: str, given: Array | None, dtype: DTypeLike, shape: tuple[int, ...], *inputs: Array) -> Array:
     """Where the library may write: `given` if it can, else a new array that deliver() copies from."""
     if given is None:
         return np.empty(shape, dtype)

@@ -1,8 +1,5 @@
 """The geometry of an observation, sorted once for many transforms."""
 
-import operator
-import threading
-import warnings
 from collections.abc import Callable
 from typing import Literal, NamedTuple, get_args
 
@@ -10,14 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _arrays, _core
-from ._arrays import Array
-from ._ranks import Comm, check_equal, together
+from ._arrays import Array, integer, real
+from ._ranks import Comm, check_equal, on_any, together
+from ._session import LentSession, Session
+
+_MOST_SMALL_SAMPLES, _MOST_SMALL_PIXELS = 10000, 128 * 128
 
 Backend = Literal["auto", "cpu", "cuda", "opencl"]  # in the order of skf_backend
 
 
 class Options(NamedTuple):
-    """In the order that to_options() in core.c reads."""
+    """In the order that to_options() in plan.c reads."""
 
     npix_x: int
     npix_y: int
@@ -33,37 +33,23 @@ class Options(NamedTuple):
     do_wgridding: bool
     divide_by_n: bool
     backend: int
-    nthreads: int
 
 
-def _integer(name: str, value: int, least: int, most: int) -> int:
-    if not hasattr(value, "__index__"):
-        raise TypeError(f"{name} is {value!r}; it must be an integer")
-    if not least <= value <= most:
-        raise ValueError(f"{name} is {value}; it must be from {least} to {most}")
-    return operator.index(value)
-
-
-def _real(name: str, value: float, *, positive: bool = False) -> float:
-    if not hasattr(value, "__float__"):
-        raise TypeError(f"{name} is {value!r}; it must be a number")
-    if not np.isfinite(float(value)) or (positive and value <= 0):
-        raise ValueError(f"{name} is {value}; it must be finite" + " and above 0" * positive)
-    return float(value)
+_BACKENDS = get_args(Backend)
 
 
 def _backend_number(backend: Backend) -> int:
-    if backend not in get_args(Backend):
-        raise ValueError(f"backend is {backend!r}; it must be one of {', '.join(get_args(Backend))}")
-    return get_args(Backend).index(backend)
+    if backend not in _BACKENDS:
+        raise ValueError(f"backend is {backend!r}; it must be one of {', '.join(_BACKENDS)}")
+    return _BACKENDS.index(backend)
 
 
 def _is_double(dtype: DTypeLike | None, wgt: ArrayLike | None) -> bool:
     if dtype is None:
         return getattr(wgt, "dtype", None) != np.float32
-    if np.dtype(dtype).name not in ("float32", "float64", "complex64", "complex128"):
+    if np.dtype(dtype).char not in "fdFD":
         raise TypeError(f"dtype is {np.dtype(dtype)}; it must be float32, float64, complex64 or complex128")
-    return np.dtype(dtype).name in ("float64", "complex128")
+    return np.dtype(dtype).char in "dD"
 
 
 class Plan:
@@ -72,9 +58,10 @@ class Plan:
     The arguments are those of vis2dirty(), and `dtype` sets the precision: by default single if `wgt` is
     float32, else double. `uvw`, `freq`, `wgt` and `mask` are not copied, and must not change until the plan
     is closed. Calls from several threads take turns. With a `comm` every call is collective, even close().
-    """
 
-    _handle: "_core.Handle | None" = None
+    `wgt`, `mask` and what a call is given may each have a leading axis, for correlations that share the
+    sorting. The result then has one too.
+    """
 
     def __init__(
         self,
@@ -102,14 +89,14 @@ class Plan:
     ) -> None:
         with together(comm):
             options = Options(
-                npix_x=_integer("npix_x", npix_x, 1, _core.MAX_PIXELS),
-                npix_y=_integer("npix_y", npix_y, 1, _core.MAX_PIXELS),
-                pixsize_x=_real("pixsize_x", pixsize_x, positive=True),
-                pixsize_y=_real("pixsize_y", pixsize_y, positive=True),
+                npix_x=integer("npix_x", npix_x, 1, _core.MAX_PIXELS),
+                npix_y=integer("npix_y", npix_y, 1, _core.MAX_PIXELS),
+                pixsize_x=real("pixsize_x", pixsize_x, positive=True),
+                pixsize_y=real("pixsize_y", pixsize_y, positive=True),
                 # ducc0 flips the centre along with its axis; the C library does not.
-                center_x=_real("center_x", center_x) * (-1 if flip_u else 1),
-                center_y=_real("center_y", center_y) * (-1 if flip_v else 1),
-                epsilon=_real("epsilon", epsilon, positive=True),
+                center_x=real("center_x", center_x) * (-1 if flip_u else 1),
+                center_y=real("center_y", center_y) * (-1 if flip_v else 1),
+                epsilon=real("epsilon", epsilon, positive=True),
                 double_precision=_is_double(dtype, wgt),
                 flip_u=bool(flip_u),
                 flip_v=bool(flip_v),
@@ -117,54 +104,73 @@ class Plan:
                 do_wgridding=bool(do_wgridding),
                 divide_by_n=bool(divide_by_n),
                 backend=_backend_number(backend),
-                nthreads=_integer("nthreads", nthreads, 0, _core.MAX_THREADS),
             )
+            threads = integer("nthreads", nthreads, 0, _core.MAX_THREADS)
             self._real = np.float64 if options.double_precision else np.float32
             self._complex = np.complex128 if options.double_precision else np.complex64
-            uvw = _arrays.reals("uvw", uvw, np.float64, ("rows", 3))
-            freq = _arrays.reals("freq", freq, np.float64, ("channels",))
-            self._vis_shape = (len(uvw), len(freq))
+            self._uvw = _arrays.reals("uvw", uvw, np.float64, ("rows", 3))
+            self._freq = _arrays.reals("freq", freq, np.float64, ("channels",))
+            self._vis_shape = (len(self._uvw), len(self._freq))
             self._dirty_shape = (options.npix_x, options.npix_y)
-            weights = None if wgt is None else _arrays.reals("wgt", wgt, self._real, self._vis_shape)
-            keep = None if mask is None else _arrays.mask_bytes(mask, self._vis_shape)
-        check_equal(comm, options._replace(nthreads=0)._asdict())
+            weights, self._mask = _arrays.weights_and_mask(wgt, mask, self._real, self._vis_shape)
+        if comm is not None:
+            check_equal(comm, options._asdict())
 
-        self._comm = comm
-        self._lock = threading.Lock()
-        self._held = [array for array in (uvw, freq, weights, keep) if array is not None]
-        fortran_comm = 0 if comm is None else comm.py2f()
-        self._handle = _core.create(options, uvw, freq, weights, keep, comm is not None, fortran_comm)
+        self._comm, self._options = comm, options
+        is_small = (
+            len(self._uvw) * len(self._freq) <= _MOST_SMALL_SAMPLES and npix_x * npix_y <= _MOST_SMALL_PIXELS
+        )
+        self._session = LentSession("Plan") if is_small and comm is None else Session("Plan", comm, threads)
+        self._sorted: Array | None = None  # the samples of a plan whose weights can change
+        self._weights = weights
+        try:
+            if on_any(comm, any(array is not None and array.ndim == 3 for array in (weights, self._mask))):
+                self.set_weights(weights)
+            else:
+                with self._session as handle:
+                    _core.make_plan(handle, options, self._uvw, self._freq, weights, self._mask)
+        except BaseException:
+            self.close()
+            raise
+
+    def set_weights(self, wgt: ArrayLike | None) -> None:
+        """Puts `wgt` in the place of the plan's weights, with the same mask. It is not copied either.
+
+        The first call sorts the samples again, and a later one only if it gives weight to any that had none.
+        """
+        with self._session as handle:
+            with together(self._comm):
+                weights, mask = _arrays.weights_and_mask(wgt, self._mask, self._real, self._vis_shape)
+                if mask is not None and mask.ndim == 3:
+                    weights = np.where(mask, self._real(1) if weights is None else weights, self._real(0))
+                    mask = None
+                used = np.ones(self._vis_shape, np.bool_) if weights is None else weights != 0
+                used = used.any(axis=0) if used.ndim == 3 else used
+                if mask is not None:
+                    np.logical_and(used, mask, out=used)
+            if on_any(self._comm, self._sorted is None or bool((used > self._sorted).any())):
+                used, self._sorted = used if self._sorted is None else used | self._sorted, None
+                _core.make_plan(handle, self._options, self._uvw, self._freq, None, used)
+                self._sorted = used
+            self._weights = weights
 
     def vis2dirty(self, vis: ArrayLike, *, dirty: Array | None = None) -> Array:
         """Returns the (npix_x, npix_y) image of the (rows, channels) `vis`, in `dirty` if that is given."""
-        with together(self._comm):
-            values = _arrays.one_of("vis", vis, (self._complex,), self._vis_shape)
-            image = _arrays.output("dirty", dirty, self._real, self._dirty_shape, values, *self._held)
-        self._apply(_core.image, values, image)
-        return _arrays.deliver(image, dirty)
+        return self._apply(_core.image, "vis", vis, "dirty", dirty)
 
     def dirty2vis(self, dirty: ArrayLike, *, vis: Array | None = None) -> Array:
         """The adjoint: returns the visibilities of `dirty` times the weights, in `vis` if that is given."""
-        with together(self._comm):
-            image = _arrays.one_of("dirty", dirty, (self._real,), self._dirty_shape)
-            values = _arrays.output("vis", vis, self._complex, self._vis_shape, image, *self._held)
-        self._apply(_core.predict, image, values)
-        return _arrays.deliver(values, vis)
+        return self._apply(_core.predict, "dirty", dirty, "vis", vis)
+
+    def hessian(self, image: ArrayLike, *, dirty: Array | None = None) -> Array:
+        """Degrids `image`, weights it once, and returns the image of that, in `dirty` if that is given."""
+        return self._apply(_core.hessian, "image", image, "dirty", dirty)
 
     def close(self) -> None:
         """Frees the plan's memory and threads, and lets go of its arrays."""
-        with self._lock:
-            if self._handle is not None:
-                _core.close(self._handle)
-            self._handle, self._held = None, []
-
-    def _apply(
-        self, transform: "Callable[[_core.Handle, Array, Array], None]", source: Array, result: Array
-    ) -> None:
-        with self._lock:
-            if self._handle is None:
-                raise ValueError("the plan is closed")
-            transform(self._handle, source, result)
+        self._session.close()
+        self._uvw = self._freq = np.empty(0)
+        self._weights = self._mask = self._sorted = None
 
     def __enter__(self) -> "Plan":
         return self
@@ -172,7 +178,37 @@ class Plan:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __del__(self) -> None:
-        if self._handle is not None and self._comm is not None:
-            message = "a skyfold.Plan with a comm was not closed, and keeps its memory until the process ends"
-            warnings.warn(message, ResourceWarning, stacklevel=1, source=self)
+    def _layout(self, name: str) -> tuple[DTypeLike, tuple[int, int]]:
+        return (self._complex, self._vis_shape) if name == "vis" else (self._real, self._dirty_shape)
+
+    def _apply(
+        self,
+        transform: "Callable[[_core.Handle, Array, Array], None]",
+        name: str,
+        given: ArrayLike,
+        result_name: str,
+        out: Array | None,
+    ) -> Array:
+        with self._session as handle:
+            weights = self._weights
+            with together(self._comm):
+                dtype, shape = self._layout(name)
+                source = _arrays.one_of(name, given, (dtype,), _arrays.stacked(given, shape))
+                leading = source.shape[:-2]
+                if weights is not None and weights.ndim == 3:
+                    leading = weights.shape[:1]
+                    _arrays.check_shape(name, source, (*leading, *shape)[-source.ndim :])
+                held = (array for array in (self._uvw, self._freq, weights, self._mask) if array is not None)
+                dtype, shape = self._layout(result_name)
+                result = _arrays.output(result_name, out, dtype, (*leading, *shape), source, *held)
+            check_equal(self._comm, {"the leading axis": leading})
+            for index in range(*leading) if leading else [None]:
+                if self._sorted is not None:
+                    _core.set_weights(handle, None if weights is None else _item(weights, index))
+                transform(handle, _item(source, index), _item(result, index))
+        return _arrays.deliver(result, out)
+
+
+def _item(array: Array, index: int | None) -> Array:
+    item: Array = array[index] if array.ndim == 3 else array
+    return item

@@ -2,23 +2,31 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Protocol
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, Protocol, TypeVar
 
 from . import _core
+
+T = TypeVar("T")
+_KINDS = (TypeError, ValueError, MemoryError, FileNotFoundError, PermissionError, OSError)
 
 
 class Comm(Protocol):
     """What is needed of mpi4py.MPI.Intracomm."""
 
+    @property
+    def rank(self) -> int: ...
+
     def py2f(self) -> int: ...
 
     def allgather(self, sendobj: Any) -> list[Any]: ...
 
+    def bcast(self, obj: Any) -> Any: ...
 
-def check_comm(comm: Comm | None) -> None:
-    if comm is None:
-        return
+    def Bcast(self, buf: Any) -> None: ...
+
+
+def check_comm(comm: Comm) -> None:
     mpi = sys.modules.get("mpi4py.MPI")
     if mpi is None or not isinstance(comm, mpi.Intracomm) or comm == mpi.COMM_NULL:
         raise TypeError(f"comm is {comm!r}; it must be an intracommunicator of mpi4py, or None")
@@ -32,19 +40,18 @@ def check_comm(comm: Comm | None) -> None:
         )
 
 
-@contextmanager
-def together(comm: Comm | None) -> Iterator[None]:
+def together(comm: Comm | None) -> AbstractContextManager[None]:
     """Raises on every rank if the block raises on any, so that none is left waiting in the library."""
+    return nullcontext() if comm is None else _together(comm)
+
+
+@contextmanager
+def _together(comm: Comm) -> Iterator[None]:
     check_comm(comm)
-    if comm is None:
-        yield
-        return
     try:
         yield
     except Exception as error:
-        kind = next(
-            (kind for kind in (TypeError, ValueError, MemoryError) if isinstance(error, kind)), RuntimeError
-        )
+        kind = next((kind for kind in _KINDS if isinstance(error, kind)), RuntimeError)
         comm.allgather((kind, str(error)))
         raise
     for rank, failure in enumerate(comm.allgather(None)):
@@ -58,3 +65,13 @@ def check_equal(comm: Comm | None, settings: dict[str, object]) -> None:
         for name, first in everyone[0].items():
             if theirs[name] != first:
                 raise ValueError(f"{name} is {first} on rank 0 but {theirs[name]} on rank {rank}")
+
+
+def broadcast(comm: Comm | None, value: T) -> T:
+    """Rank 0's."""
+    shared: T = value if comm is None else comm.bcast(value)
+    return shared
+
+
+def on_any(comm: Comm | None, holds: bool) -> bool:
+    return holds if comm is None else any(comm.allgather(holds))

@@ -61,14 +61,20 @@ def vis2dirty(
     comm          an mpi4py communicator: each rank passes its own rows, and all get the whole image
     dirty         an array to take the result
     tuning        ducc0's verbosity, sigma_*, allow_nshift and double_precision_accumulation have no effect
+
+    `vis`, `wgt` and `mask` may each have a leading axis, for correlations. The result then has one too.
     """
     arguments = dict(locals())
     with together(comm):
         settings = _plan_arguments(arguments, "vis", "dirty")
-        values = _arrays.one_of("vis", vis, (np.complex64, np.complex128), ("rows", "channels"))
+        values = _arrays.one_of(
+            "vis", vis, (np.complex64, np.complex128), _arrays.stacked(vis, ("rows", "channels"))
+        )
         if dirty is not None:
-            _arrays.check_shape("dirty", np.asarray(dirty), (npix_x or "npix_x", npix_y or "npix_y"))
-            settings["npix_x"], settings["npix_y"] = np.shape(dirty)
+            _arrays.check_shape(
+                "dirty", np.asarray(dirty), _arrays.stacked(dirty, (npix_x or "npix_x", npix_y or "npix_y"))
+            )
+            settings["npix_x"], settings["npix_y"] = np.shape(dirty)[-2:]
     with Plan(**settings, dtype=values.dtype) as plan:
         return plan.vis2dirty(values, dirty=dirty)
 
@@ -104,6 +110,8 @@ def dirty2vis(
     arguments = dict(locals())
     with together(comm):
         settings = _plan_arguments(arguments, "dirty", "vis")
-        image = _arrays.one_of("dirty", dirty, (np.float32, np.float64), ("npix_x", "npix_y"))
-    with Plan(**settings, npix_x=image.shape[0], npix_y=image.shape[1], dtype=image.dtype) as plan:
+        image = _arrays.one_of(
+            "dirty", dirty, (np.float32, np.float64), _arrays.stacked(dirty, ("npix_x", "npix_y"))
+        )
+    with Plan(**settings, npix_x=image.shape[-2], npix_y=image.shape[-1], dtype=image.dtype) as plan:
         return plan.dirty2vis(image, vis=vis)

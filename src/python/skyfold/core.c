@@ -1,198 +1,225 @@
-/* skyfold._core: skf_plan on Python buffers. The package checks types and shapes; this file checks only what
- * keeps it inside the buffers. Every call into the library releases the GIL. */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+/* Sessions, and how a call leaves Python and comes back. */
+#include "core.h"
 
+#include <time.h>
 #include <unistd.h>
 
-#include <skyfold/plan.h>
+#define CAPSULE_NAME "skyfold.session"
 
-#define CAPSULE_NAME "skyfold.plan"
+static const double seconds_between_looks = 0.05;
 
-typedef struct held_plan {
-    skf_team *team; /* NULL without a communicator */
-    skf_plan *plan; /* NULL once closed */
-    Py_buffer uvw, frequencies, weights, mask;
-    Py_ssize_t value_bytes, image_bytes;
-    pid_t process; /* a forked child has none of the plan's threads */
-} held_plan;
-
-static PyObject *raise_status(const skf_status *status)
+PyObject *raise_status(skf_status status)
 {
     PyObject *type = PyExc_RuntimeError;
-    if (status->code == SKF_ERROR_ARGUMENT || status->code == SKF_ERROR_INPUT)
+    if (status.code == SKF_ERROR_ARGUMENT || status.code == SKF_ERROR_INPUT)
         type = PyExc_ValueError;
-    else if (status->code == SKF_ERROR_MEMORY)
+    else if (status.code == SKF_ERROR_OUTPUT)
+        type = PyExc_OSError;
+    else if (status.code == SKF_ERROR_MEMORY)
         type = PyExc_MemoryError;
-    return PyErr_Format(type, "%s", status->message);
+    else if (status.code == SKF_ERROR_INTERRUPTED)
+        type = PyExc_KeyboardInterrupt;
+    return PyErr_Format(type, "%s", status.message);
 }
 
-static void close_plan(held_plan *held)
+static double now(void)
 {
-    if (held->process == getpid()) {
-        PyThreadState *thread = PyEval_SaveThread();
-        skf_plan_destroy(held->plan);
-        skf_team_destroy(held->team);
-        PyEval_RestoreThread(thread);
-    }
-    held->plan = NULL;
-    held->team = NULL;
-    PyBuffer_Release(&held->uvw);
-    PyBuffer_Release(&held->frequencies);
-    PyBuffer_Release(&held->weights);
-    PyBuffer_Release(&held->mask);
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-/* Ranks collect garbage at different times, so a plan with a team, whose end is collective, is abandoned. */
+void begin_call(session *self)
+{
+    self->has_raised = false;
+    self->next_look = now() + seconds_between_looks;
+    self->thread = PyEval_SaveThread();
+}
+
+bool end_call(session *self, skf_status status)
+{
+    PyEval_RestoreThread(self->thread);
+    if (!self->has_raised && status.code != SKF_OK)
+        raise_status(status);
+    return !self->has_raised && status.code == SKF_OK;
+}
+
+bool enter_python(session *self)
+{
+    PyEval_RestoreThread(self->thread);
+    return !self->has_raised;
+}
+
+skf_status leave_python(session *self)
+{
+    self->has_raised = PyErr_Occurred() != NULL;
+    self->thread = PyEval_SaveThread();
+    return self->has_raised ? skf_fail(SKF_ERROR_SYSTEM, "Python raised an exception on another rank")
+                            : skf_ok();
+}
+
+/* Python runs its handlers of signals in the main thread only. */
+static bool is_interrupted(void *context)
+{
+    session *self = context;
+    if (now() > self->next_look) {
+        if (gettid() == self->process) {
+            if (enter_python(self))
+                PyErr_CheckSignals();
+            leave_python(self);
+        }
+        self->next_look = now() + seconds_between_looks;
+    }
+    return self->has_raised;
+}
+
+static void pass_on(session *self, const char *line, bool is_warning)
+{
+    if (self->listener == Py_None)
+        return;
+    if (enter_python(self))
+        Py_XDECREF(PyObject_CallFunction(self->listener, "Ni", PyUnicode_DecodeFSDefault(line), is_warning));
+    leave_python(self);
+}
+
+void tell(void *context, const char *line)
+{
+    pass_on(context, line, false);
+}
+
+static void warn(void *context, const char *line)
+{
+    pass_on(context, line, true);
+}
+
+skf_status block_of(const Py_buffer arrays[BLOCK_ARRAYS], skf_precision precision, skf_block *block)
+{
+    *block = (skf_block){arrays[UVW].len / (Py_ssize_t)(3 * sizeof(double)),
+                         arrays[FREQUENCIES].len / (Py_ssize_t)sizeof(double),
+                         arrays[UVW].buf,
+                         arrays[FREQUENCIES].buf,
+                         arrays[WEIGHTS].buf,
+                         arrays[MASK].buf};
+    const int64_t samples = block->rows * block->channels;
+    if ((block->weights && arrays[WEIGHTS].len != samples * real_bytes(precision)) ||
+        (block->mask && arrays[MASK].len != samples))
+        return skf_fail(SKF_ERROR_ARGUMENT, "the weights or the mask do not match the rows and channels");
+    return skf_ok();
+}
+
+void release_arrays(Py_buffer arrays[BLOCK_ARRAYS])
+{
+    for (int i = 0; i < BLOCK_ARRAYS; i++) {
+        PyBuffer_Release(&arrays[i]);
+        arrays[i] = (Py_buffer){0};
+    }
+}
+
+void empty_session(session *self)
+{
+    if (self->process == getpid() && (self->plan || self->imager)) {
+        begin_call(self);
+        skf_plan_destroy(self->plan);
+        skf_imager_close(self->imager);
+        end_call(self, skf_ok());
+    }
+    self->plan = NULL;
+    self->imager = NULL;
+    release_arrays(self->arrays);
+    Py_CLEAR(self->settings);
+}
+
+static void close_session(session *self)
+{
+    empty_session(self);
+    if (self->process == getpid()) {
+        begin_call(self);
+        skf_context_destroy(self->context);
+        skf_team_destroy(self->team);
+        end_call(self, skf_ok());
+    }
+    self->context = NULL;
+    self->team = NULL;
+}
+
+/* Ranks collect garbage at different times, so a session with a team, whose end is collective, is abandoned.
+ */
 static void destroy_capsule(PyObject *capsule)
 {
-    held_plan *held = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
-    if (held->team)
-        held->process = 0;
-    close_plan(held);
-    PyMem_Free(held);
+    session *self = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+    if (self->team)
+        self->process = 0;
+    close_session(self);
+    Py_XDECREF(self->listener);
+    PyMem_Free(self);
 }
 
-/* An "O&" converter from a capsule to its open plan. */
-static int to_open_plan(PyObject *capsule, void *result)
+int to_session(PyObject *capsule, void *result)
 {
-    held_plan *held = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
-    if (held && !held->plan)
-        PyErr_SetString(PyExc_ValueError, "the plan is closed");
-    else if (held && held->process != getpid())
-        PyErr_SetString(PyExc_RuntimeError, "a plan cannot be used after a fork; make it in the new process");
-    *(held_plan **)result = held;
+    session *self = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+    if (self && !self->context)
+        PyErr_SetString(PyExc_ValueError, "the session is closed");
+    else if (self && self->process != getpid())
+        PyErr_SetString(PyExc_RuntimeError,
+                        "a plan or an imager cannot be used after a fork; make it in the new process");
+    *(session **)result = self;
     return !PyErr_Occurred();
 }
 
-/* An "O&" converter from the tuple skyfold._plan.Options. */
-static int to_options(PyObject *tuple, void *result)
+static skf_status start(session *self, bool has_comm, MPI_Fint comm, int threads, int64_t memory)
 {
-    skf_plan_options *options = result;
-    long long pixels_x, pixels_y;
-    int is_double, flip_u, flip_v, flip_w, use_w, divide_by_n, backend;
-    skf_plan_options_init(options);
-    if (!PyArg_ParseTuple(tuple, "LLdddddppppppii", &pixels_x, &pixels_y, &options->scale_x,
-                          &options->scale_y, &options->centre_x, &options->centre_y, &options->epsilon,
-                          &is_double, &flip_u, &flip_v, &flip_w, &use_w, &divide_by_n, &backend,
-                          &options->threads))
-        return 0;
-    options->pixels_x = pixels_x;
-    options->pixels_y = pixels_y;
-    options->precision = is_double ? SKF_PRECISION_DOUBLE : SKF_PRECISION_SINGLE;
-    options->order = SKF_Y_FASTEST;
-    options->flip_u = flip_u;
-    options->flip_v = flip_v;
-    options->flip_w = flip_w;
-    options->ignore_w = !use_w;
-    options->divide_by_n = divide_by_n;
-    options->backend = (skf_backend)backend;
-    return 1;
-}
-
-static skf_status start_plan(held_plan *held, const skf_plan_options *options, bool has_comm, MPI_Fint comm)
-{
-    const skf_block block = {
-        .rows = held->uvw.len / (Py_ssize_t)(3 * sizeof(double)),
-        .channels = held->frequencies.len / (Py_ssize_t)sizeof(double),
-        .uvw = held->uvw.buf,
-        .frequencies = held->frequencies.buf,
-        .weights = held->weights.buf,
-        .mask = held->mask.buf,
-    };
-    const int64_t samples = block.rows * block.channels;
-    const int64_t real_bytes = options->precision == SKF_PRECISION_DOUBLE ? sizeof(double) : sizeof(float);
-    if ((block.weights && held->weights.len != samples * real_bytes) ||
-        (block.mask && held->mask.len != samples))
-        return skf_fail(SKF_ERROR_ARGUMENT, "the weights or the mask do not match the rows and channels");
+    skf_context_options options;
+    skf_context_options_init(&options);
+    options.threads = threads;
+    options.memory = memory;
+    options.observer = (skf_observer){self, .warn = warn};
+    options.is_interrupted = is_interrupted;
     if (has_comm)
-        SKF_TRY(skf_team_create(MPI_Comm_f2c(comm), NULL, &held->team));
-    SKF_TRY(skf_plan_create(held->team, options, &block, samples > 0, &held->plan));
-    held->value_bytes = 2 * samples * real_bytes;
-    held->image_bytes = options->pixels_x * options->pixels_y * real_bytes;
-    return skf_ok();
+        SKF_TRY(skf_team_create(MPI_Comm_f2c(comm), NULL, &self->team));
+    const skf_status status = skf_context_create(self->team, &options, &self->context);
+    if (status.code != SKF_OK) {
+        skf_team_destroy(self->team);
+        self->team = NULL;
+    }
+    return status;
 }
 
-static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *open_capsule(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    held_plan *held = PyMem_Calloc(1, sizeof *held);
-    if (!held)
-        return PyErr_NoMemory();
-    held->process = getpid();
-    PyObject *capsule = PyCapsule_New(held, CAPSULE_NAME, destroy_capsule);
+    int has_comm, comm, threads;
+    long long memory;
+    PyObject *listener;
+    if (!PyArg_ParseTuple(arguments, "piiLO", &has_comm, &comm, &threads, &memory, &listener))
+        return NULL;
+    session *self = PyMem_Calloc(1, sizeof *self);
+    PyObject *capsule = self ? PyCapsule_New(self, CAPSULE_NAME, destroy_capsule) : PyErr_NoMemory();
     if (!capsule) {
-        PyMem_Free(held);
+        PyMem_Free(self);
         return NULL;
     }
-    skf_plan_options options;
-    int has_comm, comm;
-    if (PyArg_ParseTuple(arguments, "O&y*y*z*z*pi", to_options, &options, &held->uvw, &held->frequencies,
-                         &held->weights, &held->mask, &has_comm, &comm)) {
-        PyThreadState *thread = PyEval_SaveThread();
-        const skf_status status = start_plan(held, &options, has_comm, comm);
-        PyEval_RestoreThread(thread);
-        if (status.code == SKF_OK)
-            return capsule;
-        close_plan(held);
-        raise_status(&status);
-    }
-    Py_DECREF(capsule);
-    return NULL;
+    self->process = getpid();
+    self->listener = Py_NewRef(listener);
+    if (!CALL(self, start(self, has_comm, comm, threads, memory)))
+        Py_CLEAR(capsule);
+    return capsule;
 }
 
-typedef skf_status transform(const held_plan *held, const Py_buffer *input, const Py_buffer *output);
-
-static skf_status check_sizes(const held_plan *held, const Py_buffer *values, const Py_buffer *image)
+static PyObject *end_with(void (*end)(session *self), PyObject *capsule)
 {
-    if (values->len != held->value_bytes || image->len != held->image_bytes)
-        return skf_fail(SKF_ERROR_ARGUMENT, "the visibilities or the image do not match the plan");
-    return skf_ok();
+    session *self = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+    if (self)
+        end(self);
+    return none_if(self);
 }
 
-static skf_status to_image(const held_plan *held, const Py_buffer *values, const Py_buffer *image)
+static PyObject *empty_capsule(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
-    const void *block_values = values->buf;
-    SKF_TRY(check_sizes(held, values, image));
-    return skf_plan_image(held->plan, &block_values, image->buf, NULL, SKF_EVERY_RANK);
-}
-
-static skf_status to_values(const held_plan *held, const Py_buffer *image, const Py_buffer *values)
-{
-    SKF_TRY(check_sizes(held, values, image));
-    return skf_plan_predict(held->plan, image->buf, &values->buf, 0);
-}
-
-static PyObject *apply(transform *direction, PyObject *arguments)
-{
-    held_plan *held;
-    Py_buffer input, output;
-    if (!PyArg_ParseTuple(arguments, "O&y*w*", to_open_plan, &held, &input, &output))
-        return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    const skf_status status = direction(held, &input, &output);
-    PyEval_RestoreThread(thread);
-    PyBuffer_Release(&input);
-    PyBuffer_Release(&output);
-    return status.code == SKF_OK ? Py_NewRef(Py_None) : raise_status(&status);
-}
-
-static PyObject *image(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    return apply(to_image, arguments);
-}
-
-static PyObject *predict(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-    return apply(to_values, arguments);
+    return end_with(empty_session, capsule);
 }
 
 static PyObject *close_capsule(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
-    held_plan *held = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
-    if (!held)
-        return NULL;
-    close_plan(held);
-    Py_RETURN_NONE;
+    return end_with(close_session, capsule);
 }
 
 static PyObject *mpi_is_running(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments))
@@ -203,31 +230,10 @@ static PyObject *mpi_is_running(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
     return PyBool_FromLong(started && !finished);
 }
 
-static PyMethodDef methods[] = {
-    {"create", create, METH_VARARGS, NULL},
-    {"image", image, METH_VARARGS, NULL},
-    {"predict", predict, METH_VARARGS, NULL},
+PyMethodDef session_functions[] = {
+    {"open", open_capsule, METH_VARARGS, NULL},
+    {"empty", empty_capsule, METH_O, NULL},
     {"close", close_capsule, METH_O, NULL},
     {"mpi_is_running", mpi_is_running, METH_NOARGS, NULL},
     {0},
 };
-
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "skyfold._core", .m_methods = methods};
-
-PyMODINIT_FUNC PyInit__core(void);
-
-PyMODINIT_FUNC PyInit__core(void)
-{
-#ifdef OPEN_MPI
-    const int open_mpi = 1;
-#else
-    const int open_mpi = 0;
-#endif
-    PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddStringConstant(module, "VERSION", SKF_VERSION) ||
-                   PyModule_AddIntConstant(module, "OPEN_MPI", open_mpi) ||
-                   PyModule_AddIntConstant(module, "MAX_PIXELS", SKF_MAX_PIXELS) ||
-                   PyModule_AddIntConstant(module, "MAX_THREADS", SKF_MAX_THREADS)))
-        Py_CLEAR(module);
-    return module;
-}

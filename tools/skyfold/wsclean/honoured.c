@@ -4,8 +4,8 @@
 
 #include <skyfold/units.h>
 
-#include "../cleaning.h"
 #include "dialect.h"
+#include "options/cleaning.h"
 
 #define OWN(name) offsetof(wsclean_settings, name)
 #define JOB(name) OWN(imaging.job.name)

@@ -1,4 +1,4 @@
-#include "cleaning.h"
+#include "options/cleaning.h"
 
 static imaging_settings *start_cleaning(const option *self, void *field)
 {

@@ -1,4 +1,4 @@
-#include "options.h"
+#include "options/parser.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include <skyfold/context.h>
 #include <skyfold/units.h>
 
 skf_status read_integer(const char *text, int64_t least, int64_t most, int64_t *number)
@@ -77,6 +78,11 @@ skf_status parse_index(const option *self UNUSED, char *const *values, void *fie
 skf_status parse_count(const option *self UNUSED, char *const *values, void *field)
 {
     return read_int(values[0], 1, INT_MAX, field);
+}
+
+skf_status parse_threads(const option *self UNUSED, char *const *values, void *field)
+{
+    return read_int(values[0], 1, SKF_MAX_THREADS, field);
 }
 
 skf_status parse_count64(const option *self UNUSED, char *const *values, void *field)

@@ -1,10 +1,10 @@
 /* The options of `skyfold image` that make it clean. */
-#ifndef SKYFOLD_TOOLS_CLEANING_H
-#define SKYFOLD_TOOLS_CLEANING_H
+#ifndef SKF_OPTIONS_CLEANING_H
+#define SKF_OPTIONS_CLEANING_H
 
-#include "imaging.h"
+#include "options/settings.h"
 
-/* Those of options.h, for options that also imply --clean. */
+/* Those of parser.h, for options that also imply --clean. */
 value_parser clean_by_switch, clean_by_text, clean_by_index, clean_by_count64, clean_by_real, clean_by_flux,
     clean_by_auto_threshold;
 

@@ -1,6 +1,7 @@
-/* Options as tables, from which come the parser, --help, the man page and shell completion. */
-#ifndef SKYFOLD_TOOLS_OPTIONS_H
-#define SKYFOLD_TOOLS_OPTIONS_H
+/* Options as tables, from which come the parser, --help, the man page and shell completion. The command
+ * and the Python package share this folder, which is no part of the library. */
+#ifndef SKF_OPTIONS_PARSER_H
+#define SKF_OPTIONS_PARSER_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -40,6 +41,7 @@ value_parser parse_words;     /* word_list, for a value that ends in "..." */
 value_parser parse_choice;    /* int or an enum: the index in `choices` */
 value_parser parse_index;     /* int, 0 or more */
 value_parser parse_count;     /* int, 1 or more */
+value_parser parse_threads;   /* int, 1 to SKF_MAX_THREADS */
 value_parser parse_count64;   /* int64_t, 1 or more */
 value_parser parse_real;      /* double, finite */
 value_parser parse_positive;  /* double, above 0 */
