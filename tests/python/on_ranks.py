@@ -1,6 +1,5 @@
 """Run under mpirun by test_python_ranks.py: with a comm, the results and the errors are those of one rank."""
 
-import signal
 import sys
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 import skyfold
 from mpi4py import MPI
-from package import GRID, REAL, SIZE, error, problem
+from package import GRID, REAL, SIZE, error, interrupted_after, problem
 
 
 def check_results(comm, dtype):
@@ -64,7 +63,8 @@ def check_files(comm, path):
             imager.clean(niter=1 + comm.rank)
         with pytest.raises(OSError, match="no/a.fits"):
             imager.write(path.with_name("no") / "a.fits", cleaned)
-        check_interruption(comm, imager)
+        with interrupted_after(0.3 if comm.rank == 1 else 0):
+            imager.clean(niter=10**9, gain=1e-4, auto_threshold=0.01)
         assert error(imager.dirty(), alone.dirty()) < 1e-4
     with pytest.raises(FileNotFoundError):
         skyfold.Imager(path.with_name("missing") if comm.rank == 1 else path, comm=comm)
@@ -73,14 +73,6 @@ def check_files(comm, path):
     assert sorted(np.concatenate(comm.allgather(mine.rows))) == list(whole.rows)
     weights = skyfold.imaging_weights(**whole, **SIZE, **GRID)[mine.rows]
     assert error(skyfold.imaging_weights(**mine, **SIZE, **GRID, comm=comm), weights) < 1e-6
-
-
-def check_interruption(comm, imager):
-    """A signal to the last rank stops them all."""
-    signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.3 * (comm.rank == comm.size - 1))
-        imager.clean(niter=10**9, gain=1e-7)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,9 @@
 
 import importlib
 import os
+import signal
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -37,3 +39,16 @@ def problem(dtype=np.complex128, rows=300, channels=3, seed=0):
 def error(result, truth):
     assert result.shape == truth.shape
     return np.linalg.norm(result - truth) / np.linalg.norm(truth)
+
+
+@contextmanager
+def interrupted_after(seconds):
+    """The block must end as if by Ctrl-C. That comes after so much time on the CPU, or for 0 not at all."""
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+            yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)

@@ -40,8 +40,9 @@ def test_major_cycles_around_radler_recover_the_fluxes(sources, example, tmp_pat
 
 def test_self_calibration_undoes_the_phases(sources, example, tmp_path):
     with edit(tmp_path / "test.ms") as table:
-        gains = np.exp(1j * np.random.default_rng(0).normal(0, 0.6, 64))
-        turns = gains[table.getcol("ANTENNA1")] * gains[table.getcol("ANTENNA2")].conj()
+        steps = np.unique(table.getcol("TIME"), return_inverse=True)[1]
+        gains = np.exp(1j * np.random.default_rng(0).normal(0, 0.6, (steps.max() + 1, 64)))
+        turns = gains[steps, table.getcol("ANTENNA1")] * gains[steps, table.getcol("ANTENNA2")].conj()
         table.putcol("DATA", table.getcol("DATA") * turns[:, None, None])
     noises = example("self_calibration.py")
     found = pixels(tmp_path / "selfcal.fits")

@@ -1,7 +1,5 @@
 """A plan as a solver's operator: its Hessian, new weights, several correlations, and Ctrl-C."""
 
-import signal
-
 import numpy as np
 import package
 import pytest
@@ -56,19 +54,14 @@ def test_leading_axes_must_agree():
 
 @pytest.mark.parametrize(("name", "threads"), [("vis2dirty", 1), ("dirty2vis", 2), ("hessian", 1)])
 def test_a_signal_stops_a_transform_part_way_and_the_plan_works_on(name, threads):
-    """A field that reaches the horizon has many planes. The signal comes after some time on the CPU."""
+    """A field that reaches the horizon has many planes."""
     shared, vis, _ = problem(np.complex64)
     shared |= {"npix_x": 512, "npix_y": 512, "nthreads": threads}
     given = vis if name == "vis2dirty" else np.ones((512, 512), np.float32)
     with skyfold.Plan(**shared, dtype=vis.dtype) as plan:
         truth = getattr(plan, name)(given)
         result = np.full_like(truth, np.nan)
-        before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-        try:
-            with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_VIRTUAL, 0.004)
-                getattr(plan, name)(given, **{"vis" if name == "dirty2vis" else "dirty": result})
-        finally:
-            signal.signal(signal.SIGVTALRM, before)
+        with package.interrupted_after(0.004):
+            getattr(plan, name)(given, **{"vis" if name == "dirty2vis" else "dirty": result})
         assert not error(result, truth) < 0.01
         assert error(getattr(plan, name)(given), truth) < 1e-5

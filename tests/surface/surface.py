@@ -26,6 +26,8 @@ LIBRARY_STRUCTS = [
     "skf_team_layout",
     "skf_plan_info",
     "skf_imager_info",
+    "skf_band_arrays",
+    "skf_made_image",
     "skf_scatter_info",
     "skf_scatter_tile",
     "skf_kernel_check",
