@@ -7,8 +7,7 @@
 
 /* The designs keep the error in each sample's fringe within epsilon. An image can be far fainter than its
  * samples, as when one baseline sees a source outside the field, so a margin is bought where it is cheap: up
- * to this factor, for 3% more time, or for as much again if the job takes under `trivial_cost`
- * nanoseconds. */
+ * to this factor, for 3% more time, or for a quarter more if that is under `trivial_cost` nanoseconds. */
 static const double most_margin = 30, trivial_cost = 1e7;
 
 /* Below this, the rounding of phases decides. */
@@ -277,7 +276,7 @@ static choice cheapest(const question *q, trial *try_in_w, double epsilon)
 
 static choice buy_margin(const question *q, trial *try_in_w, choice best, double epsilon)
 {
-    const double affordable = 1.03 * best.cost + fmin(best.cost, trivial_cost);
+    const double affordable = 1.03 * best.cost + fmin(0.25 * best.cost, trivial_cost);
     const double safest = fmax(epsilon / most_margin, least_useful_error);
     const choice all_of_it = best.error > safest ? cheapest(q, try_in_w, safest) : best;
     if (all_of_it.cost <= affordable)

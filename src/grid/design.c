@@ -22,17 +22,21 @@ enum {
 /* The share of a design's error that each polynomial may add. */
 static const double polynomial_share = 0.1;
 
-/* Turns values at the Chebyshev nodes into the polynomial through them, by way of Newton's form. */
-static void interpolate(long double *values, int terms)
+static void list_nodes(double *nodes, int count)
 {
-    long double nodes[SKF_MAX_CORRECTION_TERMS], power[SKF_MAX_CORRECTION_TERMS] = {0};
-    for (int i = 0; i < terms; i++)
-        nodes[i] = skf_chebyshev_node(i, terms);
+    for (int i = 0; i < count; i++)
+        nodes[i] = skf_chebyshev_node(i, count);
+}
+
+/* Turns values at the Chebyshev nodes into the polynomial through them, by way of Newton's form. */
+static void interpolate(long double *values, const double *nodes, int terms)
+{
+    long double power[SKF_MAX_CORRECTION_TERMS] = {0};
     for (int order = 1; order < terms; order++)
         for (int i = terms - 1; i >= order; i--)
-            values[i] = (values[i] - values[i - 1]) / (nodes[i] - nodes[i - order]);
+            values[i] = (values[i] - values[i - 1]) / ((long double)nodes[i] - nodes[i - order]);
     for (int i = terms - 1; i >= 0; i--)
-        for (int k = terms - 1; k >= 0; k--)
+        for (int k = terms - 1 - i; k >= 0; k--)
             power[k] = (k > 0 ? power[k - 1] : values[i]) - nodes[i] * power[k];
     for (int k = 0; k < terms; k++)
         values[k] = power[terms - 1 - k];
@@ -52,9 +56,11 @@ static void fit_correction(skf_gridding_kernel *kernel)
     const double edge = 0.5 / design->oversampling;
     for (int terms = 2; terms <= SKF_MAX_CORRECTION_TERMS; terms++) {
         long double values[SKF_MAX_CORRECTION_TERMS];
+        double nodes[SKF_MAX_CORRECTION_TERMS];
+        list_nodes(nodes, terms);
         for (int i = 0; i < terms; i++)
-            values[i] = exact_correction(design, edge * sqrt((skf_chebyshev_node(i, terms) + 1) / 2));
-        interpolate(values, terms);
+            values[i] = exact_correction(design, edge * sqrt((nodes[i] + 1) / 2));
+        interpolate(values, nodes, terms);
         kernel->correction_terms = terms;
         for (int k = 0; k < terms; k++)
             kernel->correction[k] = (double)values[k];
@@ -73,10 +79,10 @@ static int count_tap_terms(const skf_design *design)
     return terms;
 }
 
-static void fill_column(double *column, const skf_design *design, double cells, const double *factors)
+static void fill_column(double *column, const double *x, double cells, const double *factors)
 {
     for (int i = 0; i < NODES; i++) {
-        const double phase = M_PI / design->oversampling * skf_chebyshev_node(i, 2 * NODES) * cells;
+        const double phase = 2 * M_PI * x[i] * cells;
         column[2 * i] = (factors ? factors[i] : 1) * cos(phase);
         column[2 * i + 1] = (factors ? factors[i] : 1) * sin(phase);
     }
@@ -89,13 +95,13 @@ double skf_tap_position(const skf_design *design, int tap)
     return tap - (design->support - 1) / 2.0;
 }
 
-static void factorise(skf_fit *fit, const skf_design *design)
+static void factorise(skf_fit *fit, const skf_design *design, const double *x)
 {
     double h[NODES];
     for (int i = 0; i < NODES; i++)
-        h[i] = exact_correction(design, 0.5 / design->oversampling * skf_chebyshev_node(i, 2 * NODES));
+        h[i] = exact_correction(design, x[i]);
     for (int t = 0; t < design->support; t++) {
-        fill_column(skf_fit_next_column(fit), design, skf_tap_position(design, t), h);
+        fill_column(skf_fit_next_column(fit), x, skf_tap_position(design, t), h);
         skf_fit_take_column(fit);
     }
 }
@@ -106,16 +112,20 @@ static void fit_taps(skf_gridding_kernel *kernel)
     const int terms = kernel->tap_terms = count_tap_terms(design);
     double q[SKF_MAX_SUPPORT * EQUATIONS], r[SKF_MAX_SUPPORT * SKF_MAX_SUPPORT], wanted[EQUATIONS];
     skf_fit fit = {EQUATIONS, SKF_MAX_SUPPORT, q, .r = r};
-    factorise(&fit, design);
+    double x[NODES], offsets[SKF_MAX_TAP_TERMS];
+    for (int i = 0; i < NODES; i++)
+        x[i] = 0.5 / design->oversampling * skf_chebyshev_node(i, 2 * NODES);
+    list_nodes(offsets, terms);
+    factorise(&fit, design, x);
     for (int i = 0; i < terms; i++) {
-        fill_column(wanted, design, skf_chebyshev_node(i, terms) / 2, NULL);
+        fill_column(wanted, x, offsets[i] / 2, NULL);
         skf_fit_solve(&fit, wanted, kernel->taps[i]);
     }
     for (int t = 0; t < design->support; t++) {
         long double values[SKF_MAX_TAP_TERMS];
         for (int i = 0; i < terms; i++)
             values[i] = kernel->taps[i][t];
-        interpolate(values, terms);
+        interpolate(values, offsets, terms);
         for (int k = 0; k < terms; k++)
             kernel->taps[k][t] = (double)values[k];
     }
