@@ -342,7 +342,7 @@ BREACHES = {
     "a private symbol in the command": (
         forbidden_symbols,
         "skf_designs",
-        {"tools/skyfold/options.c": using("skf_designs")},
+        {"tools/skyfold/json.c": using("skf_designs")},
     ),
     "MPI in grid": (foreign_headers, "<mpi.h>", {"src/grid/fft.c": "#include <mpi.h>"}),
     "MPI in grid through a header": (
@@ -371,8 +371,8 @@ BREACHES = {
     ),
     "a circle by extern": (
         circles_of_files,
-        "tools/skyfold/options.c uses check_command",
-        {"tools/skyfold/options.c": using("check_command")},
+        "tools/skyfold/json.c uses check_command",
+        {"tools/skyfold/json.c": using("check_command")},
     ),
     "a message past the library": (mpi_calls, "MPI_Isend", {"src/plan/a.c": "void f() { MPI_Isend (0); }"}),
     "a collective in Python": (mpi_calls, "PMPI_Bcast", {"src/python/a.c": "void *f = PMPI_Bcast;"}),

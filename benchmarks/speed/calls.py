@@ -65,9 +65,10 @@ def small() -> tables.Table:
 
 def hessian(case: Case) -> tables.Table:
     """With the roots of the weights, two calls need no pass of their own to weight once."""
-    job = Job(case, "dirty2vis", "single").arguments | {"epsilon": 1e-4, "nthreads": THREADS}
-    model, size = job.pop("dirty"), {"npix_x": case.pixels, "npix_y": case.pixels}
-    roots, vis = job | {"wgt": np.sqrt(job["wgt"])}, np.empty_like(case.rows.values)
+    job: dict[str, Any] = Job(case, "dirty2vis", "single").arguments | {"epsilon": 1e-4, "nthreads": THREADS}
+    model, vis = job.pop("dirty"), np.empty_like(case.rows.values)
+    size: dict[str, Any] = {"npix_x": case.pixels, "npix_y": case.pixels}
+    roots: dict[str, Any] = job | {"wgt": np.sqrt(job["wgt"])}
     with skyfold.Plan(**job, **size) as plan, skyfold.Plan(**roots, **size) as halves:
         calls: dict[str, Callable[[], object]] = {
             "`plan.hessian(model)`": lambda: plan.hessian(model),

@@ -18,8 +18,8 @@ typedef struct skf_context_options {
     int64_t memory;
     skf_observer observer;
     /* Is asked often, with the observer's context and by the thread that called the library; may be NULL.
-     * Once it says true on any rank, and goes on doing so, the call soon fails on all with
-     * SKF_ERROR_INTERRUPTED. A plan works on after that. */
+     * Once it says true on any rank, the call soon fails on all with SKF_ERROR_INTERRUPTED, and leaves
+     * anything in the arrays that it was to write or add to. A plan works on after that. */
     bool (*is_interrupted)(void *context);
 } skf_context_options;
 

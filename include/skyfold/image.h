@@ -116,9 +116,9 @@ typedef struct skf_image_options {
     skf_spectral_frame frame; /* each time step is shifted, and interpolated between its channels */
     bool cube; /* output channels of one width, by default the input's, in one file with a table of beams */
 
-    /* For skf_image_files() only. Is handed each image on rank 0, with `tell_context`; may be NULL. */
+    /* Not for an imager. Is handed each image on rank 0, with `tell_context`; may be NULL. */
     skf_status (*receive)(void *context, const skf_made_image *image);
-    bool no_files; /* it is all that gets them */
+    bool no_files; /* images go to `receive` alone */
 } skf_image_options;
 
 typedef struct skf_image_result {

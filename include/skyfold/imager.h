@@ -5,8 +5,8 @@
  *
  * Images are arrays [pol][y][x] of the options' precision, laid out as in the FITS files of
  * skf_image_files(). Only rank 0's are used, and other ranks may pass NULL. All functions but the two getters
- * are collective, and fail on all ranks together. After SKF_ERROR_ARGUMENT an imager works on; after another,
- * close it. */
+ * and skf_imager_header() are collective, and fail on all ranks together. After SKF_ERROR_ARGUMENT an imager
+ * works on; after another, close it. */
 #ifndef SKYFOLD_IMAGER_H
 #define SKYFOLD_IMAGER_H
 
@@ -60,8 +60,8 @@ SKF_API skf_status skf_imager_predict(skf_imager *imager, const void *model);
 SKF_API skf_status skf_imager_predict_into(skf_imager *imager, const void *model, const char *column);
 
 /* The FITS header of an image, as cards end to end, with two sums as in the info. `pol` counts the info's
- * polarisations, and `channel` may be SKF_MFS. It has the beam that fits `psf`, unless that is NULL. The
- * caller frees *text. Not collective. */
+ * polarisations, and `channel` may be SKF_MFS. It has the options' beam, or else the one that fits any `psf`.
+ * The caller frees *text. */
 SKF_API skf_status skf_imager_header(const skf_imager *imager, int interval, int channel, int pol,
                                      double weight_sum, double visibility_weight_sum, const void *psf,
                                      char **text);

@@ -116,7 +116,8 @@ SKF_API skf_status skf_plan_image(skf_plan *plan, const void *const *values, voi
 SKF_API skf_status skf_plan_predict(skf_plan *plan, const void *model, void *const *values, unsigned flags);
 
 /* A major cycle: the image of the values less what `model` predicts without weights. The values stay as they
- * are. It is quicker than the two calls above, and has the flags of the first. Collective. */
+ * are. It is quicker than the two calls above, and has the flags of the first. It holds the model's planes
+ * or a copy of the values, which skf_plan_least_memory() does not count. Collective. */
 SKF_API skf_status skf_plan_residual(skf_plan *plan, const void *const *values, const void *model,
                                      void *image, unsigned flags);
 

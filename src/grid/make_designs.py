@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 OVERSAMPLINGS = [1.125, 1.2, 1.25, 1.3, 1.4, 1.5, 1.6, 1.75, 1.875, 2, 2.5, 3, 4, 6, 10, 30, 1000]
 SUPPORTS = range(2, 17)
-FLOOR = 4e-15  # below this, double precision decides the error
+FLOOR = 8e-15  # below this, double precision decides the error
 MOST_GAIN = 3e3  # of the correction at the edge; beyond it a polynomial cannot follow the correction
 
 

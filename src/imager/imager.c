@@ -317,8 +317,10 @@ static skf_status add_to_image(skf_imager *self, skf_plan *plan, const request *
     if (!asked->has_model)
         return skf_plan_image(plan, values, image, asked->has_psf && pol == 0 ? asked->psf : NULL, flags);
     context->shows_degridding = self->observation.options.clean;
-    return skf_plan_residual_in(plan, view->residuals, values, plane_of(self, asked->model, pol), image,
-                                flags);
+    const skf_status status =
+        skf_plan_residual_in(plan, view->residuals, values, plane_of(self, asked->model, pol), image, flags);
+    context->shows_degridding = false;
+    return status;
 }
 
 static void note_baselines(skf_imager *self)

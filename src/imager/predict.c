@@ -35,12 +35,12 @@ static skf_status finish_columns(const skf_observation *observation)
     return skf_ok();
 }
 
-/* Collective. Rank 0 acts. */
+/* Collective. Rank 0 acts. A finished column must not be reported as interrupted. */
 static skf_status on_columns(const skf_observation *observation, skf_status (*act)(const skf_observation *))
 {
     skf_context *context = observation->context;
     skf_stage(context, "write");
-    return skf_agree(context, context->layout->rank == 0 ? act(observation) : skf_ok());
+    return skf_team_agree(context->team, context->layout->rank == 0 ? act(observation) : skf_ok());
 }
 
 /* Patterns that overlap, or a link, can name a set twice. */

@@ -94,8 +94,11 @@ skf_status skf_driver_hold_model(skf_driver *d, int64_t samples, const skf_tiles
     int64_t sums[] = {samples * p->geometry.cell_bytes - share,
                       bytes > skf_room(p->context) / p->context->layout->node_ranks * p->group.members};
     SKF_TRY(skf_combine_counts(p->context, sums, SKF_COUNT_OF(sums), SKF_SUM));
-    if (sums[0] < 0 || sums[1] > 0 || skf_group_alloc(&p->group, bytes, &d->model.memory).code != SKF_OK)
+    if (sums[0] < 0 || sums[1] > 0)
         return skf_ok();
+    const skf_status status = skf_group_alloc(&p->group, bytes, &d->model.memory);
+    if (status.code != SKF_OK)
+        return status.code == SKF_ERROR_MEMORY ? skf_ok() : status;
     *model = &d->model;
     return skf_reserve(p->context, share, &d->reserved);
 }

@@ -184,7 +184,8 @@ skf_status skf_plan_wake(skf_plan *plan)
     SKF_TRY(open_gpu(plan));
     skf_status status = take_planes(plan);
     /* A GPU that nobody asked for must not fail a plan that the CPU can carry out. */
-    if (status.code != SKF_OK && p->gpu && o->backend == SKF_BACKEND_AUTO && o->reduce != SKF_REDUCE_NCCL) {
+    const bool has_failed = status.code != SKF_OK && status.code != SKF_ERROR_INTERRUPTED;
+    if (has_failed && p->gpu && o->backend == SKF_BACKEND_AUTO && o->reduce != SKF_REDUCE_NCCL) {
         skf_warn_of(p->context, "using the CPU: %s", status.message);
         skf_plan_rest(plan);
         o->backend = SKF_BACKEND_CPU;

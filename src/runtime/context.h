@@ -41,8 +41,10 @@ skf_status skf_leave_to_context(int threads, int64_t memory, const skf_observer 
  * also fails if any rank has been interrupted. */
 static inline skf_status skf_agree(const skf_context *context, skf_status status)
 {
-    if (status.code == SKF_OK && context->pool)
-        status = skf_unless_interrupted(context->pool);
+    if (context->pool) {
+        status = status.code == SKF_OK ? skf_unless_interrupted(context->pool) : status;
+        skf_pool_resume(context->pool);
+    }
     const skf_status agreed = skf_team_agree(context->team, status);
     return agreed.code == SKF_OK ? status : agreed;
 }

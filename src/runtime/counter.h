@@ -22,11 +22,6 @@ static inline void skf_counter_reset(skf_counter *counter)
 }
 
 /* As a flag, on which no other data depend. */
-static inline void skf_counter_set(skf_counter *counter, int64_t value)
-{
-    atomic_store_explicit(&counter->next, value, memory_order_relaxed);
-}
-
 static inline int64_t skf_counter_read(skf_counter *counter)
 {
     return atomic_load_explicit(&counter->next, memory_order_relaxed);

@@ -120,9 +120,14 @@ void skf_pool_watch(skf_pool *pool, bool (*is_interrupted)(void *context), void 
 
 bool skf_pool_is_interrupted(skf_pool *pool, int thread)
 {
-    if (thread == 0 && pool->is_interrupted)
-        skf_counter_set(&pool->interrupted, pool->is_interrupted(pool->watcher));
+    if (thread == 0 && pool->is_interrupted && pool->is_interrupted(pool->watcher))
+        skf_counter_take(&pool->interrupted);
     return skf_counter_read(&pool->interrupted);
+}
+
+void skf_pool_resume(skf_pool *pool)
+{
+    skf_counter_reset(&pool->interrupted);
 }
 
 /* The caller's thread is not ours, so it is bound only while it works here. */
@@ -144,7 +149,6 @@ void skf_pool_for(skf_pool *pool, int64_t count, skf_task *task, void *context)
             task(context, index, 0);
         return;
     }
-    skf_pool_is_interrupted(pool, 0); /* lest the others see the answer of an earlier call */
     pthread_mutex_lock(&pool->lock);
     pool->task = task;
     pool->context = context;

@@ -39,6 +39,7 @@ typedef struct problem {
 
     skf_team *team;
     skf_plan *plan;
+    int looks_left;             /* until the one that interrupts */
     int64_t first, middle, end; /* this rank's rows, in two blocks */
 } problem;
 
@@ -288,6 +289,27 @@ static skf_status check_cycle(problem *p)
     return expect(p, "the residual", relative_difference(p, p->psf), bound);
 }
 
+static bool is_interrupted(void *context)
+{
+    problem *p = context;
+    return --p->looks_left == 0;
+}
+
+/* One yes, on one rank, stops the call. The checks that follow show that the plan works on. */
+static skf_status check_interruption(problem *p)
+{
+    const int looks = 1 + pick(p, 40);
+    p->looks_left = p->end == ROWS ? looks : 0;
+    const skf_status status = skf_plan_hessian(p->plan, p->model, p->psf, SKF_EVERY_RANK);
+    const bool is_right =
+        p->end < ROWS || status.code == (p->looks_left > 0 ? SKF_OK : SKF_ERROR_INTERRUPTED);
+    p->looks_left = 0;
+    return skf_team_agree(p->team,
+                          is_right ? skf_ok()
+                                   : skf_fail(SKF_ERROR_SYSTEM, "seed %d: an interruption gave the code %d",
+                                              p->seed, status.code));
+}
+
 /* The PSF is the image of a source at the centre pixel. */
 static skf_status check_psf(problem *p)
 {
@@ -325,16 +347,22 @@ static skf_status check_seed(problem *p, int used[2])
     p->end = skf_part_start(ROWS, layout->ranks, layout->rank + 1);
     p->middle = p->first + (p->end - p->first) / 3;
     const skf_block blocks[] = {block_of(p, p->first, p->middle), block_of(p, p->middle, p->end)};
-    SKF_TRY(skf_plan_create(p->team, &p->options, blocks, 2, &p->plan));
+    skf_context *context;
+    const skf_context_options options = {sizeof options, p->options.threads, .observer = {.context = p},
+                                         is_interrupted};
+    p->options.threads = 0;
+    SKF_TRY(skf_context_create(p->team, &options, &context));
+    SKF_TRY(skf_plan_create_in(context, &p->options, blocks, 2, &p->plan));
     used[0] += skf_plan_get_info(p->plan)->tower_slabs > 0;
     used[1] += 3 * skf_plan_get_info(p->plan)->samples < 2 * ROWS * p->channels;
 
-    skf_status (*const checks[])(problem *) = {check_corner, check_image, check_adjoint, check_cycle,
-                                               check_psf};
+    skf_status (*const checks[])(problem *) = {check_corner,       check_image, check_adjoint,
+                                               check_interruption, check_cycle, check_psf};
     skf_status status = skf_ok();
     for (int i = 0; i < SKF_COUNT_OF(checks) - !p->options.psf && status.code == SKF_OK; i++)
         status = checks[i](p);
     skf_plan_destroy(p->plan);
+    skf_context_destroy(context);
     return status;
 }
 

@@ -1,6 +1,7 @@
 """Run under mpirun by test_python_ranks.py: with a comm, the results and the errors are those of one rank."""
 
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,10 @@ def check_files(comm, path):
         with interrupted_after(0.3 if comm.rank == 1 else 0):
             imager.clean(niter=10**9, gain=1e-4, auto_threshold=0.01)
         assert error(imager.dirty(), alone.dirty()) < 1e-4
+    with skyfold.Imager(path, 32, "0.1deg", comm=comm) as coarse, warnings.catch_warnings():
+        warnings.simplefilter("error")
+        with pytest.raises((RuntimeWarning, RuntimeError), match="beyond the grid|another rank"):
+            coarse.dirty()
     with pytest.raises(FileNotFoundError):
         skyfold.Imager(path.with_name("missing") if comm.rank == 1 else path, comm=comm)
 

@@ -42,9 +42,9 @@ def error(result, truth):
 
 
 @contextmanager
-def interrupted_after(seconds):
+def interrupted_after(seconds, handler=signal.default_int_handler):
     """The block must end as if by Ctrl-C. That comes after so much time on the CPU, or for 0 not at all."""
-    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    before = signal.signal(signal.SIGVTALRM, handler)
     try:
         with pytest.raises(KeyboardInterrupt):
             signal.setitimer(signal.ITIMER_VIRTUAL, seconds)

@@ -6,6 +6,7 @@ import numpy as np
 import package
 import pytest
 import skies
+from astropy.coordinates import Angle, SkyCoord
 from astropy.io import fits
 from imagetools import angle, report
 from package import error
@@ -31,12 +32,12 @@ def sky(tmp_path_factory):
 def command(skyfold, sky, tmp_path):
     """Runs `skyfold image` with an imager's keywords, and leaves c-*.fits."""
 
-    def run(**options):
+    def run(*more, **options):
         words = [
             f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
             for name, value in (FIELD | options).items()
         ]
-        skyfold("image", sky, "--name", tmp_path / "c", "--report", tmp_path / "c.json", *words)
+        skyfold("image", sky, "--name", tmp_path / "c", "--report", tmp_path / "c.json", *words, *more)
         return report(tmp_path / "c.json")
 
     return run
@@ -102,11 +103,42 @@ def test_a_residual_is_the_one_that_cleaning_leaves(command, sky, tmp_path, laun
         assert beams.data["BMAJ"][1] == pytest.approx(3600 * second["BMAJ"])
 
 
+def test_options_may_be_python_and_astropy_objects(command, sky, tmp_path, monkeypatch):
+    command("--shift", "57.4deg", "-28.6deg", channels="1:", spws=0)
+    monkeypatch.chdir(sky.parent)
+    objects = {"scale": Angle(1.2, "arcmin"), "channels": slice(1, None), "spws": slice(0, 1), "cube": 0}
+    with library.Imager(
+        sky.name, np.int64(128), shift=SkyCoord(57.4, -28.6, unit="deg"), **objects
+    ) as imager:
+        monkeypatch.chdir(tmp_path)
+        imager.clean(niter=1e1)
+        assert error(imager.dirty(), fits.getdata("c-dirty.fits")) < 1e-6
+
+
+def test_cross_hands_are_named_and_written_as_what_they_are(sky, tmp_path):
+    (band,) = library.read(sky, pol="YX,XX")
+    assert band.pols == ("XX", "XY", "XYi")
+    write_uvfits(tmp_path / "a.uvfits", observe(correlations="RR LL RL LR"))
+    with library.Imager(tmp_path / "a.uvfits", 32, angle(SCALE), pol="RR,LL,RL,LR") as imager:
+        imager.write(tmp_path / "a.fits", dirty := imager.dirty())
+        order = [imager.pols.index(pol) for pol in ("RR", "LL", "RL", "LR")]
+    assert np.array_equal(fits.getdata(tmp_path / "a.fits")[:, 0], dirty[0, order])
+    assert [fits.getval(tmp_path / "a.fits", key) for key in ("CRVAL4", "CDELT4")] == [-1, -1]
+
+
 def test_intervals_add_an_axis(command, sky, tmp_path):
     command(intervals_out=3)
     with library.Imager(sky, **FIELD, intervals_out=3) as imager:
         dirty = imager.dirty()
         assert error(imager.residual(np.zeros_like(dirty)), dirty) < 1e-6
+        with pytest.raises(ValueError, match="name the one to write"):
+            imager.write(tmp_path / "a.fits", dirty[2])
+        imager.write(tmp_path / "a.fits.gz", dirty, interval=2)
+    assert (tmp_path / "a.fits.gz").read_bytes()[:2] == b"\x1f\x8b"
+    assert fits.getval(tmp_path / "a.fits.gz", "DATE-OBS") == fits.getval(
+        tmp_path / "c-t0002-dirty.fits", "DATE-OBS"
+    )
+    assert np.array_equal(fits.getdata(tmp_path / "a.fits.gz"), dirty[2])
     assert dirty.shape == (3, 1, 1, 128, 128)
     assert error(dirty[2], fits.getdata(tmp_path / "c-t0002-dirty.fits")) < 1e-6
 
@@ -143,6 +175,9 @@ def test_a_signal_stops_cleaning_and_the_imager_works_on(sky, tmp_path):
         ({"weight": "heavy"}, ValueError, "heavy"),
         ({"scale": 2}, ValueError, "unit"),
         ({"channels": slice(0, 4, 2)}, ValueError, "no step"),
+        ({"channels": [1, 3]}, TypeError, "must be a slice"),
+        ({"auto_mask": False}, TypeError, "auto_mask cannot be of the type bool; it takes SIGMA"),
+        ({"mask": np.ones((128, 128))}, TypeError, "it takes FILE"),
         ({"channels_out": 9}, ValueError, "channels"),
         ({"size": 8192, "memory": "1M"}, MemoryError, "needs about"),
     ],
@@ -159,6 +194,8 @@ def test_a_wrong_call_is_named_and_harms_nothing(sky, tmp_path):
             (lambda: imager.residual(dirty[0]), ValueError, r"it must be \(2, 2, 128, 128\)"),
             (lambda: imager.residual(dirty * np.nan), ValueError, "not finite"),
             (lambda: imager.clean(size=64), TypeError, "size"),
+            (lambda: imager.clean(save_model=True), ValueError, "give it a name="),
+            (lambda: imager.clean(join_channels=True, mask="nowhere"), ValueError, "nowhere"),
             (lambda: imager.header(pol="Q"), ValueError, "the imager has I, V"),
             (lambda: imager.write(tmp_path / "a.fits", dirty[0, 0]), ValueError, "name its channel or pol"),
             (lambda: imager.write(tmp_path / "no" / "a.fits", dirty), OSError, "no/a.fits"),

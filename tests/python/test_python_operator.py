@@ -3,6 +3,7 @@
 import numpy as np
 import package
 import pytest
+from astropy import units
 from package import REAL, SIZE, error, problem
 
 skyfold = package.load()
@@ -65,3 +66,24 @@ def test_a_signal_stops_a_transform_part_way_and_the_plan_works_on(name, threads
             getattr(plan, name)(given, **{"vis" if name == "dirty2vis" else "dirty": result})
         assert not error(result, truth) < 0.01
         assert error(getattr(plan, name)(given), truth) < 1e-5
+
+
+@pytest.mark.parametrize("misuse", ["close", "hessian"])
+def test_a_handler_cannot_take_the_plan_from_under_its_call(misuse):
+    shared, _, _ = problem(np.complex64)
+    model = np.ones((512, 512), np.float32)
+
+    def handle(*_):
+        with pytest.raises(RuntimeError, match="in the middle of its own call"):
+            getattr(plan, misuse)(*[model][misuse == "close" :])
+        raise KeyboardInterrupt
+
+    plan = skyfold.Plan(**shared, npix_x=512, npix_y=512, dtype=model.dtype)
+    with plan, package.interrupted_after(0.02, handle):
+        plan.hessian(model)
+
+
+def test_quantities_are_converted():
+    shared, vis, _ = problem()
+    other = shared | {"uvw": shared["uvw"] / 1e3 * units.km, "freq": shared["freq"] / 1e6 * units.MHz}
+    assert error(*(skyfold.vis2dirty(**given, **SIZE, vis=vis) for given in (other, shared))) < 1e-9

@@ -65,6 +65,13 @@ def test_a_sample_that_is_nan_is_left_out():
     assert error(*both("dirty2vis", **shared, dirty=dirty)) < 2 * shared["epsilon"]
 
 
+def test_it_takes_what_ducc_takes():
+    shared, vis, _ = problem(np.complex64)
+    shared |= {"epsilon": np.float32(1e-6), "nthreads": 5000}
+    vis[5], shared["uvw"][5] = 0, np.nan
+    assert error(*both("vis2dirty", **shared, **SIZE, vis=vis)) < 2e-6
+
+
 def test_rows_may_have_their_own_channels():
     shared, _, dirty = problem()
     random = np.random.default_rng(3)
@@ -127,6 +134,17 @@ def test_an_unchanged_program_and_its_workers_run_on_skyfold(launch, tmp_path, p
     result = launch(sys.executable, "-m", "skyfold.wgridder", *program, "-m", env=env, cwd=tmp_path, status=7)
     assert result.stdout == "['-m'] [1, 2, 2] 98\n"
     assert len(set(re.findall(r"vis2dirty: 1 samples.*process (\d+)", (tmp_path / "calls").read_text()))) == 3
+
+
+def test_threads_may_be_the_first_to_import_ducc(launch):
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+print(*set(ThreadPoolExecutor(4).map(lambda _: __import__("ducc0").wgridder.__name__, range(4))))
+"""
+    result = launch(
+        sys.executable, "-um", "skyfold.wgridder", "-c", script, env={"PYTHONPATH": str(package.FOLDER)}
+    )
+    assert result.stdout == "skyfold.wgridder\n"
 
 
 @pytest.mark.parametrize("first", ["import ducc0", "sys.path[:] = [p for p in sys.path if 'venv' not in p]"])

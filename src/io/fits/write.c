@@ -108,6 +108,7 @@ skf_status skf_fits_format_header(const skf_raster *raster, const skf_header *he
     if (stream && fclose(stream) == 0 && *text)
         return skf_ok();
     free(*text);
+    *text = NULL;
     return status.code == SKF_OK ? skf_no_memory("a FITS header") : status;
 }
 

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 Array = NDArray[Any]
 Shape = tuple[int | str, ...]  # a string names a length that is free
 
+_UNITS = {"uvw": "m", "freq": "Hz", "model": "Jy"}  # to which Astropy's quantities are converted
+
 
 def integer(name: str, value: int, least: int, most: int) -> int:
     if not hasattr(value, "__index__"):
@@ -46,9 +48,11 @@ def _contiguous(array: Array, dtype: DTypeLike) -> Array:
     return array if fits else np.array(array, dtype, order="C")
 
 
-def _plain(name: str, value: ArrayLike) -> Array:
+def _plain(name: str, value: Any) -> Array:
     if type(value) is np.ndarray:
         return value
+    if name in _UNITS and hasattr(value, "to_value") and value.unit.is_equivalent(_UNITS[name]):
+        value = value.to_value(_UNITS[name])
     if isinstance(value, np.ma.MaskedArray) and np.any(value.mask):
         raise TypeError(f"{name} is a masked array; pass its .data, and the samples to keep as mask=")
     return np.asarray(value)

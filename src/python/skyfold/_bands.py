@@ -33,7 +33,7 @@ class Band(Mapping[str, Array]):
     mask      0 where a sample is flagged, not finite, an autocorrelation or outside the uv limits; else 1
     rows      each row's number in the file
     spw       the spectral window's number
-    pols      the names of the polarisations
+    pols      the names of the polarisations, in WSClean's order; XY is (XY + YX) / 2, and XYi (XY - YX) / 2i
     """
 
     uvw: Array
@@ -117,7 +117,7 @@ def _block(band: Mapping[str, Any], real: type[np.floating[Any]]) -> tuple[Array
 
 
 def imaging_weights(
-    bands: Iterable[Mapping[str, Any]] | None = None,
+    bands: Iterable[Mapping[str, Any]] | Mapping[str, Any] | None = None,
     /,
     *,
     uvw: ArrayLike | None = None,
@@ -136,7 +136,7 @@ def imaging_weights(
 ) -> Any:
     """Returns the `wgt` that `skyfold image` would grid with, for the arguments of vis2dirty().
 
-    bands    in place of the arrays, as from read(): they are counted together, and a list is returned
+    bands    in place of the arrays, one from read(), or a list, which is counted together and gives a list
     vis      only sets the precision where there is no `wgt`
     weight   "natural", "uniform", or "briggs:R" or ("briggs", R)
     tapers   the command's taper, inner_taper, outer_taper, min_uv, max_uv and rank_filter
@@ -150,7 +150,8 @@ def imaging_weights(
         _options.check_keywords("imaging_weights", tapers, _WEIGHTING)
         if (uvw is None or freq is None) if bands is None else any(a is not None for a in arrays.values()):
             raise TypeError("imaging_weights() takes either uvw and freq, or bands")
-        given = [arrays] if bands is None else list(bands)
+        bands = arrays if bands is None else bands
+        given = [bands] if isinstance(bands, Mapping) else list(bands)
         types = (
             getattr(band.get("vis" if band.get("wgt") is None else "wgt"), "dtype", None) for band in given
         )
@@ -179,4 +180,4 @@ def imaging_weights(
             _core.weigh(
                 handle, settings.parsed, scale_y, tuple((*block[:2], block[2][index]) for block in blocks)
             )
-    return blocks[0][2] if bands is None else [block[2] for block in blocks]
+    return blocks[0][2] if isinstance(bands, Mapping) else [block[2] for block in blocks]

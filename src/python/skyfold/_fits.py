@@ -70,6 +70,8 @@ def encode(pixels: Array, planes: "list[list[Header]]", unit: str) -> memoryview
     """A whole file. `pixels` are [channel, pol, y, x], and `planes` the headers of its images."""
     from astropy.io import fits
 
+    order = np.argsort([abs(pol["CRVAL4"]) for pol in planes[0]], kind="stable")
+    pixels, planes = pixels[:, order], [[pols[i] for i in order] for pols in planes]
     header, channels = planes[0][0].copy(), [pols[0] for pols in planes]
     header["BUNIT"] = unit
     _span(header, 3, channels, "channel")

@@ -1,5 +1,6 @@
 """`skyfold image` and `skyfold predict` as an object that lasts between major cycles."""
 
+import gzip
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from astropy.io.fits import Header
 
 _MFS = -1  # in place of a channel: the whole band
-_FILES = {"name", "preview"}
+_CLEANING = {*_options.CLEANING, "name", "preview"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Imager:
     """
 
     pols: tuple[str, ...]
-    """The polarisations, in the order of the images."""
+    """The polarisations of the images, in WSClean's order. XY and XYi are the two parts of the sky's XY."""
 
     _headers: dict[tuple[int, int, int], str]  # by interval, channel and polarisation
 
@@ -70,14 +71,13 @@ class Imager:
         comm: Comm | None = None,
         **options: Any,
     ) -> None:
-        known, cleaning = _options.keywords()
         with together(comm):
-            _options.check_keywords("Imager", options, known)
+            _options.check_keywords("Imager", options, _options.KEYWORDS)
             self._inputs = _options.list_inputs(inputs)
             options = {"size": size, "scale": scale} | options
             _options.parse(self._inputs, options)
         check_equal(comm, _options.for_all_ranks(self._inputs, options))
-        self._cleaning = {name: options.pop(name) for name in options.keys() & (cleaning | _FILES)}
+        self._cleaning = {name: options.pop(name) for name in options.keys() & _CLEANING}
         self._options = options
         self._comm, self._is_root = comm, comm is None or comm.rank == 0
         self._set_weighting(self._cleaning)
@@ -129,14 +129,16 @@ class Imager:
         """Does what `skyfold image --clean` does, with its cleaning options, such as niter or multiscale.
 
         It reads the inputs as they are now, and writes the command's files only if it or the imager has a
-        `name`. `join_channels` implies `mf_weighting`, which the imager then keeps.
+        `name`. `join_channels` implies `mf_weighting`, which the imager then keeps until the next clean().
         """
         with together(self._comm):
-            _options.check_keywords("clean", options, _options.keywords()[1] | _FILES)
+            _options.check_keywords("clean", options, _CLEANING)
             options = self._cleaning | options | {"clean": True}
-            column = options.pop("save_model", None)
+            for name in "preview", "source_list", "save_model":
+                if options.get(name) and options.get("name") is None:
+                    raise ValueError(f"{name} needs a run that writes files; give it a name=")
             settings = _options.parse(self._inputs, self._options | options)
-        check_equal(self._comm, _options.for_all_ranks([], options | {"save_model": column}))
+        check_equal(self._comm, _options.for_all_ranks([], options))
         images = {name: self._new_images() for name in ("image", "model", "residual")}
         mfs = images["image"][:, 0] if self._shape[1] == 1 else np.empty_like(images["image"][:, 0])
         headers = {}
@@ -150,11 +152,9 @@ class Imager:
 
         with self._session as handle:
             _core.empty(handle)  # the run needs the memory
-            self._set_weighting(options)
             outcome = _core.clean(handle, settings.parsed, options.get("name") is not None, receive)
+            self._set_weighting(options)
             self._headers = broadcast(self._comm, headers)
-        if column:
-            self.predict(images["model"], "MODEL_DATA" if column is True else column)
         image, model, residual = map(self._shared, images.values())
         return Cleaned(image, model, residual, self._shared(mfs), *outcome)
 
@@ -183,18 +183,25 @@ class Imager:
         *,
         channel: int | None = None,
         pol: str | None = None,
-        interval: int = 0,
+        interval: int | None = None,
         unit: str = "JY/BEAM",
     ) -> None:
         """Writes rank 0's `pixels` to a FITS file, whole or not at all. A model's `unit` is "JY/PIXEL".
 
         They are [channel, pol, y, x], [pol, y, x] or [y, x]. A single channel stands for the whole band
         unless `channel` names it. A single polarisation of several must be named by `pol`. Several channels
-        get a table of beams.
+        get a table of beams. A file holds one `interval`, which must be named if there are several.
         """
-        _, channels, pols, *sides = self._shape
+        intervals, channels, pols, *sides = self._shape
         with together(self._comm):
-            array = np.asarray(pixels) if self._is_root else np.empty(0)
+            if interval is None and intervals > 1:
+                raise ValueError(
+                    f"the imager has {intervals} intervals; name the one to write with interval="
+                )
+            interval = self._place(interval or 0, channel, pol)[0]
+            array = np.asanyarray(pixels) if self._is_root else np.empty(0)
+            array = array[interval] if array.shape == self._shape else array
+        with together(self._comm):
             shape = broadcast(self._comm, (1, 1, *array.shape)[-4:] if 2 <= array.ndim <= 4 else array.shape)
             has_channels = channel is None and shape[:1] == (channels,)
             wanted = (channels if has_channels else 1, pols if pol is None else 1, *sides)
@@ -209,8 +216,9 @@ class Imager:
         with together(self._comm), self._session as handle:
             if self._is_root:
                 real = np.float64 if array.dtype == np.float64 else np.float32
-                array = _arrays.reals("pixels", pixels, real, array.shape).reshape(shape)
-                _core.write_file(handle, os.fsencode(path), _fits.encode(array, planes, unit))
+                array = _arrays.reals("pixels", array, real, array.shape).reshape(shape)
+                data, name = _fits.encode(array, planes, unit), os.fsencode(path)
+                _core.write_file(handle, name, gzip.compress(data) if name.endswith(b".gz") else data)
 
     def close(self) -> None:
         """Frees the imager's memory and threads."""
@@ -223,9 +231,8 @@ class Imager:
         self.close()
 
     def _set_weighting(self, cleaning: dict[str, Any]) -> None:
-        if cleaning.get("join_channels"):
-            self._options["mf_weighting"] = True
-        self._settings = _options.parse(self._inputs, self._options)
+        implied = {"mf_weighting": True} if cleaning.get("join_channels") else {}
+        self._settings = _options.parse(self._inputs, self._options | implied)
         self._headers = {}
 
     @contextmanager
@@ -267,7 +274,8 @@ class Imager:
 
     def _place(self, interval: int, channel: int | None, pol: str | None) -> tuple[int, int, int]:
         intervals, channels = self._shape[:2]
-        if pol is not None and pol.upper() not in self.pols:
+        pols = [name.upper() for name in self.pols]
+        if pol is not None and pol.upper() not in pols:
             raise ValueError(f"pol is {pol!r}; the imager has {', '.join(self.pols)}")
         if channel is None:
             channel = _MFS if channels > 1 else 0
@@ -276,7 +284,7 @@ class Imager:
         return (
             _arrays.integer("interval", interval, 0, intervals - 1),
             channel,
-            self.pols.index(pol.upper()) if pol else 0,
+            pols.index(pol.upper()) if pol else 0,
         )
 
     def _make_psfs(self, handle: "_core.Handle", interval: int, psfs: Array | None) -> None:

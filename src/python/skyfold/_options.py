@@ -1,10 +1,9 @@
 """Turns keywords into the options of `skyfold image`, which the command's own parser then reads."""
 
 import difflib
-import functools
 import os
 import shlex
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from . import _core
 Path = str | bytes | os.PathLike[Any]
 
 # What stands between the items of a sequence, where that is not a comma.
-_SEPARATORS = {"size": "x", "channels": ":", "interval": ":", "weight": ":"}
+_SEPARATORS = {"size": "x", "weight": ":"}
 
 
 class Settings(NamedTuple):
@@ -24,11 +23,13 @@ class Settings(NamedTuple):
     real: type[np.floating[Any]]
 
 
-@functools.cache
-def keywords() -> tuple[frozenset[str], frozenset[str]]:
-    """All that an imager takes, and those of them that clean."""
-    command, rank, cleaning = ({name.replace("-", "_") for name in names} for names in _core.list_options())
-    return frozenset((command | rank) - {"paramfile"}), frozenset(cleaning)
+def _by_keyword(options: dict[str, str]) -> dict[str, str]:
+    return {name.replace("-", "_"): value for name, value in options.items() if name != "paramfile"}
+
+
+# With their values as --help shows them: "" for a flag.
+_OF_COMMAND, _OF_RANK, CLEANING = map(_by_keyword, _core.list_options())
+KEYWORDS = _OF_COMMAND | _OF_RANK
 
 
 def check_keywords(function: str, given: Iterable[str], known: Collection[str]) -> None:
@@ -39,36 +40,42 @@ def check_keywords(function: str, given: Iterable[str], known: Collection[str]) 
 
 
 def list_inputs(inputs: Path | Iterable[Path]) -> list[str]:
-    paths = [
-        os.fsdecode(path) for path in ([inputs] if isinstance(inputs, str | bytes | os.PathLike) else inputs)
-    ]
+    paths = [inputs] if isinstance(inputs, str | bytes | os.PathLike) else list(inputs)
     for path in paths:
         os.stat(path)  # for Python's own exceptions
-    return paths
+    return [os.path.join(os.getcwd(), os.fsdecode(path)) for path in paths]
 
 
-def _text(value: object) -> str:
+def _text(name: str, value: Any) -> str:
     if isinstance(value, str | bytes | os.PathLike):
         return os.fsdecode(value)
-    return "" if value is None else str(value)
+    if isinstance(value, bool | np.bool_) or np.ndim(value) and not isinstance(value, range):
+        raise TypeError(f"{name} cannot be of the type {type(value).__name__}; it takes {KEYWORDS[name]}")
+    if isinstance(value, slice | range):
+        if value.step not in (None, 1):
+            raise ValueError(f"{name} is {value}; it can have no step")
+        return f"{value.start or 0}:{'' if value.stop is None else value.stop}"
+    if hasattr(value, "unit") and value.unit.is_equivalent("deg"):
+        return f"{float(value.to_value('deg'))!r}deg"
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _words(name: str, value: Any) -> list[str]:
-    option = "--" + name.replace("_", "-")
-    if value is None or isinstance(value, bool | np.bool_):
+    option, takes = "--" + name.replace("_", "-"), KEYWORDS[name]
+    is_flag = isinstance(value, int | np.integer | np.bool_) and takes[:1] in ("", "[")
+    if value is None or is_flag:
         return [option] if value else []
-    if isinstance(value, slice | range) and _SEPARATORS.get(name) == ":":
-        if value.step not in (None, 1):
-            raise ValueError(f"{name} is {value}; it can have no step")
-        value = value.start, value.stop
     if name == "shift":
+        value = (value.ra, value.dec) if hasattr(value, "ra") else value
         value = value.split() if isinstance(value, str) else value
         if len(value) != 2:
             raise ValueError(f"shift is {value!r}; it must be a right ascension and a declination")
-        return [option, *map(_text, value)]
-    if isinstance(value, str | bytes) or not (isinstance(value, Sequence) or np.ndim(value)):
-        value = [value]
-    return [f"{option}={_SEPARATORS.get(name, ',').join(map(_text, value))}"]
+        return [option, *(_text(name, angle) for angle in value)]
+    is_list = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    if is_list and takes == "A:B":
+        raise TypeError(f"{name} is {value!r}; it must be a slice")
+    items = value if is_list or (isinstance(value, range) and takes != "A:B") else [value]
+    return [f"{option}={_SEPARATORS.get(name, ',').join(_text(name, item) for item in items)}"]
 
 
 def parse(inputs: list[str], options: Mapping[str, object]) -> Settings:

@@ -36,9 +36,24 @@ void begin_call(session *self)
     self->thread = PyEval_SaveThread();
 }
 
+static skf_status unless_raised(const session *self)
+{
+    return self->has_raised ? skf_fail(SKF_ERROR_SYSTEM, "Python raised an exception on another rank")
+                            : skf_ok();
+}
+
+/* Python may have raised after the library's last agreement. */
 bool end_call(session *self, skf_status status)
 {
+    if (self->team && status.code == SKF_OK)
+        status = skf_team_agree(self->team, unless_raised(self));
+    return end_lone_call(self, status);
+}
+
+bool end_lone_call(session *self, skf_status status)
+{
     PyEval_RestoreThread(self->thread);
+    self->thread = NULL;
     if (!self->has_raised && status.code != SKF_OK)
         raise_status(status);
     return !self->has_raised && status.code == SKF_OK;
@@ -54,8 +69,7 @@ skf_status leave_python(session *self)
 {
     self->has_raised = PyErr_Occurred() != NULL;
     self->thread = PyEval_SaveThread();
-    return self->has_raised ? skf_fail(SKF_ERROR_SYSTEM, "Python raised an exception on another rank")
-                            : skf_ok();
+    return unless_raised(self);
 }
 
 /* Python runs its handlers of signals in the main thread only. */
@@ -121,7 +135,7 @@ void empty_session(session *self)
         begin_call(self);
         skf_plan_destroy(self->plan);
         skf_imager_close(self->imager);
-        end_call(self, skf_ok());
+        end_lone_call(self, skf_ok());
     }
     self->plan = NULL;
     self->imager = NULL;
@@ -136,7 +150,7 @@ static void close_session(session *self)
         begin_call(self);
         skf_context_destroy(self->context);
         skf_team_destroy(self->team);
-        end_call(self, skf_ok());
+        end_lone_call(self, skf_ok());
     }
     self->context = NULL;
     self->team = NULL;
@@ -154,9 +168,20 @@ static void destroy_capsule(PyObject *capsule)
     PyMem_Free(self);
 }
 
-int to_session(PyObject *capsule, void *result)
+/* The package's lock keeps out other threads, but not a handler of signals or warnings. */
+static session *idle_session(PyObject *capsule)
 {
     session *self = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+    if (!self || !self->thread)
+        return self;
+    PyErr_SetString(PyExc_RuntimeError,
+                    "a plan or an imager cannot be used or closed in the middle of its own call");
+    return NULL;
+}
+
+int to_session(PyObject *capsule, void *result)
+{
+    session *self = idle_session(capsule);
     if (self && !self->context)
         PyErr_SetString(PyExc_ValueError, "the session is closed");
     else if (self && self->process != getpid())
@@ -206,7 +231,7 @@ static PyObject *open_capsule(PyObject *Py_UNUSED(module), PyObject *arguments)
 
 static PyObject *end_with(void (*end)(session *self), PyObject *capsule)
 {
-    session *self = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+    session *self = idle_session(capsule);
     if (self)
         end(self);
     return none_if(self);

@@ -30,7 +30,7 @@ typedef struct session {
     PyObject *settings; /* to which the imager points */
 
     /* Of the call that runs. */
-    PyThreadState *thread;
+    PyThreadState *thread; /* NULL if none does */
     PyObject *callback;
     double next_look; /* at signals */
     bool has_raised;
@@ -41,10 +41,13 @@ int to_session(PyObject *capsule, void *result);
 
 void begin_call(session *self);
 
-/* Returns false, with an exception, if the library failed or Python code that it called did. */
+/* Return false, with an exception, if the library failed or Python code that it called did. The first is
+ * collective. */
 bool end_call(session *self, skf_status status);
+bool end_lone_call(session *self, skf_status status);
 
 #define CALL(self, call) (begin_call(self), end_call(self, call))
+#define CALL_ALONE(self, call) (begin_call(self), end_lone_call(self, call))
 
 /* Within a call, these two enclose Python code. The first returns false if some has raised already. */
 bool enter_python(session *self);

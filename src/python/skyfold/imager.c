@@ -134,8 +134,8 @@ static PyObject *header(PyObject *Py_UNUSED(module), PyObject *arguments)
                           &sums[0], &sums[1], &psf))
         return NULL;
     const bool has_worked =
-        holds(self, &psf, 1) &&
-        CALL(self, skf_imager_header(self->imager, interval, channel, pol, sums[0], sums[1], psf.buf, &text));
+        holds(self, &psf, 1) && CALL_ALONE(self, skf_imager_header(self->imager, interval, channel, pol,
+                                                                   sums[0], sums[1], psf.buf, &text));
     PyBuffer_Release(&psf);
     PyObject *cards = has_worked ? PyUnicode_FromString(text) : NULL;
     free(text);
@@ -183,7 +183,7 @@ static PyObject *write_file(PyObject *Py_UNUSED(module), PyObject *arguments)
     Py_buffer data;
     if (!PyArg_ParseTuple(arguments, "O&yy*", to_session, &self, &path, &data))
         return NULL;
-    const bool has_worked = CALL(self, skf_output_write(path, data.buf, (size_t)data.len));
+    const bool has_worked = CALL_ALONE(self, skf_output_write(path, data.buf, (size_t)data.len));
     PyBuffer_Release(&data);
     return none_if(has_worked);
 }

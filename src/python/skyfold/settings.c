@@ -74,40 +74,29 @@ int to_job(PyObject *capsule, void *result)
     return 1;
 }
 
-static PyObject *tuple_of(int count, const char *(*name_at)(const void *list, int index), const void *list)
+/* As in the names of files: what stands in the place of YX is the imaginary part of XY. */
+PyObject *name_pols(const skf_pol *pols, int count)
 {
     PyObject *names = PyTuple_New(count);
     for (int i = 0; i < count && names; i++) {
-        PyObject *name = PyUnicode_FromString(name_at(list, i));
-        if (name)
-            PyTuple_SET_ITEM(names, i, name);
-        else
+        PyObject *name = PyUnicode_FromString(pols[i] == SKF_POL_YX ? "XYi" : skf_pol_name(pols[i]));
+        if (!name || PyTuple_SetItem(names, i, name) != 0)
             Py_CLEAR(names);
     }
     return names;
 }
 
-static const char *pol_at(const void *list, int index)
-{
-    return skf_pol_name(((const skf_pol *)list)[index]);
-}
-
-PyObject *name_pols(const skf_pol *pols, int count)
-{
-    return tuple_of(count, pol_at, pols);
-}
-
-static const char *option_at(const void *list, int index)
-{
-    return ((const option *)list)[index].name;
-}
-
+/* Each one's value as help shows it, by its name. */
 static PyObject *name_options(const option *table)
 {
-    int count = 0;
-    while (table[count].name)
-        count++;
-    return tuple_of(count, option_at, table);
+    PyObject *values = PyDict_New();
+    for (; table->name && values; table++) {
+        PyObject *value = PyUnicode_FromString(table->value ? table->value : "");
+        if (!value || PyDict_SetItemString(values, table->name, value) != 0)
+            Py_CLEAR(values);
+        Py_XDECREF(value);
+    }
+    return values;
 }
 
 /* Gives those of the command, of a rank, and of cleaning, which are among the first. */

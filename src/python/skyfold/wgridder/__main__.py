@@ -19,7 +19,7 @@ if __name__ == "__main__":
     # A new interpreter, so that the program finds nothing imported, and is the main module.
     folders = [str(Path(__file__).parent / "_startup"), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
-    flags = sys.orig_argv[1 : -len(sys.argv)]
-    os.execv(
-        sys.executable, [sys.executable, *(flags[:-1] if flags[-1:] == ["-m"] else flags), *sys.argv[1:]]
-    )
+    *flags, module = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv) + 1]
+    if not module.startswith("-"):  # the last flag is -m, or ends with it
+        flags[-1] = flags[-1][:-1]
+    os.execv(sys.executable, [sys.executable, *(flag for flag in flags if flag != "-"), *sys.argv[1:]])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _transforms
+from .. import _core, _transforms
 from .._arrays import Array
 
 
@@ -54,18 +54,33 @@ def _log(name: str, arguments: dict[str, Any], result: Array, start: float) -> N
             print(line, file=log)
 
 
-def _call(name: str, arguments: dict[str, Any]) -> Array:
-    """ducc0 leaves out a sample whose value or weight is NaN. One spoils every pixel, which shows it."""
-    start, transform = time.perf_counter(), getattr(_transforms, name)
-    for array in ("vis", "dirty", "wgt"):
-        if isinstance(arguments[array], np.ma.MaskedArray):  # whose mask ducc0 does not see
-            arguments[array] = arguments[array].data
+def _admit(arguments: dict[str, Any]) -> None:
+    """ducc0 sees no mask or unit of an array, and sets no limit above epsilon or the threads."""
+    for name in ("uvw", "freq", "vis", "dirty", "wgt"):
+        if isinstance(arguments[name], np.ndarray):
+            arguments[name] = np.asarray(arguments[name])
     if isinstance(arguments["epsilon"], int | float | np.floating):
-        arguments["epsilon"] = min(arguments["epsilon"], 0.5)
-    result = _attempt(transform, arguments)
+        arguments["epsilon"] = min(float(str(arguments["epsilon"])), 0.5)  # float32(1e-6) is below 1e-6
+    if isinstance(arguments["nthreads"], int | np.integer):
+        arguments["nthreads"] = min(arguments["nthreads"], _core.MAX_THREADS)
+
+
+def _call(name: str, arguments: dict[str, Any]) -> Array:
+    """ducc0 leaves out a sample whose value or weight is 0 or NaN, whatever its uvw. Looking for those would
+    cost a pass, so it waits until one has spoilt the image or been refused."""
+    start, transform = time.perf_counter(), getattr(_transforms, name)
+    _admit(arguments)
     suspects = ["vis", "wgt"] if name == "vis2dirty" else ["wgt"]
-    witness = result if name == "vis2dirty" else arguments["wgt"]
-    if witness is not None and math.isnan(np.asarray(witness).max(initial=0)):
+    try:
+        result = _attempt(transform, arguments)
+        witness = result if name == "vis2dirty" else arguments["wgt"]
+        is_sound = witness is None or not math.isnan(np.asarray(witness).max(initial=0))
+    except BadValue:
+        shapes = {np.shape(arguments[key]) for key in (*suspects, "mask") if arguments[key] is not None}
+        if name != "vis2dirty" or shapes != {np.shape(arguments["uvw"])[:1] + np.shape(arguments["freq"])}:
+            raise
+        is_sound = False
+    if not is_sound:
         result = _attempt(transform, arguments | {"mask": _usable(arguments, suspects)})
     _log(name, arguments, result, start)
     return result

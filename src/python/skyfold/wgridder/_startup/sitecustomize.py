@@ -22,6 +22,7 @@ class _Installer(Loader):
         sys.meta_path.remove(self)
         del sys.modules["ducc0"]
         wgridder.install()
+        vars(module).update(vars(sys.modules["ducc0"]))  # threads that waited for the import get this one
 
 
 def _run_the_one_that_this_hides() -> None:
