@@ -212,7 +212,7 @@ def python(build, _launch):
     with mock.patch.dict(sys.modules), mock.patch("sys.dont_write_bytecode", True):
         for name in [name for name in sys.modules if name.startswith("skyfold.")]:
             del sys.modules[name]
-        sys.modules.update({"skyfold": package, "skyfold._core": mock.Mock()})
+        sys.modules.update({"skyfold": package, "skyfold._core": mock.Mock(list_options=lambda: [{}] * 3)})
         package.__spec__.loader.exec_module(package)
         wgridder = importlib.import_module("skyfold.wgridder")
     yield "__version__", ""
