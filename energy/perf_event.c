@@ -1,6 +1,6 @@
 /* RAPL on Intel and AMD through perf_event's "power" unit (arch/x86/events/rapl.c in Linux). The kernel
  * widens the counts to 64 bits. An event covers the package of the CPU on which it is opened, and `cpumask`
- * names one CPU for each. */
+ * names a CPU for each package or die, in any order. */
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <locale.h>
@@ -26,7 +26,14 @@ struct unit {
     skf_path events;
     uint64_t type;
     int packages, opened; /* so far */
-    uint64_t last_socket;
+};
+
+typedef struct listed_cpu {
+    int socket, cpu; /* the first is -1 if unknown */
+} listed_cpu;
+
+enum {
+    MOST_LISTED = 1024
 };
 
 /* The kernel writes a point, whatever the caller's locale. */
@@ -67,17 +74,30 @@ static skf_status add_event(struct unit *unit, const struct event *event, int cp
     return status;
 }
 
-/* Some kernels list a CPU for each die of an AMD package, which has one counter. The Intel dies that do have
- * counters of their own have a DRAM event too, which AMD has not. */
-static bool repeats_package(struct unit *unit, int cpu)
+static int socket_of(int cpu)
 {
     const skf_path topology = skf_sysfs_path(skf_path_printf("devices/system/cpu/cpu%d/topology", cpu).text);
     uint64_t socket;
-    if (skf_sysfs_number(topology.text, "physical_package_id", &socket).code != SKF_OK)
-        return false;
-    const bool same = unit->packages > 0 && socket == unit->last_socket;
-    unit->last_socket = socket;
-    return same && !skf_sysfs_exists(unit->events.text, "energy-ram");
+    return skf_sysfs_number(topology.text, "physical_package_id", &socket).code == SKF_OK ? (int)socket : -1;
+}
+
+static int by_socket(const void *first, const void *second)
+{
+    const listed_cpu *a = first, *b = second;
+    return a->socket != b->socket ? a->socket - b->socket : a->cpu - b->cpu;
+}
+
+/* From a mask such as "0,24" or "0-1", which it spoils. Returns their number. */
+static int list_cpus(char *mask, listed_cpu cpus[MOST_LISTED])
+{
+    int count = 0;
+    for (char *item; (item = strsep(&mask, ","));) {
+        const long first = strtol(item, &item, 10), last = *item == '-' ? strtol(item + 1, NULL, 10) : first;
+        for (long cpu = first; cpu <= last && count < MOST_LISTED; cpu++)
+            cpus[count++] = (listed_cpu){socket_of((int)cpu), (int)cpu};
+    }
+    qsort(cpus, count, sizeof *cpus, by_socket);
+    return count;
 }
 
 static skf_status open_perf_event(skf_meter *meter)
@@ -87,20 +107,20 @@ static skf_status open_perf_event(skf_meter *meter)
     if (!skf_sysfs_exists(folder.text, "type"))
         return skf_fail(SKF_ERROR_UNAVAILABLE, "there is no %s", folder.text);
 
-    char cpus[1024]; /* such as "0,24" or "0-1" */
+    char mask[4096];
+    listed_cpu cpus[MOST_LISTED];
     SKF_TRY(skf_sysfs_number(folder.text, "type", &unit.type));
-    SKF_TRY(skf_sysfs_text(folder.text, "cpumask", cpus, sizeof cpus));
-    char *rest = cpus;
-    for (char *item; (item = strsep(&rest, ","));) {
-        const long first = strtol(item, &item, 10), last = *item == '-' ? strtol(item + 1, NULL, 10) : first;
-        for (long cpu = first; cpu <= last && cpu - first < SKF_ENERGY_MAX_DOMAINS; cpu++) {
-            if (repeats_package(&unit, (int)cpu))
-                continue;
-            for (size_t i = 0; i < sizeof events / sizeof *events; i++)
-                if (skf_sysfs_exists(unit.events.text, events[i].file))
-                    SKF_TRY(add_event(&unit, &events[i], (int)cpu));
-            unit.packages++;
-        }
+    SKF_TRY(skf_sysfs_text(folder.text, "cpumask", mask, sizeof mask));
+    /* An AMD package has one counter, however many of its dies are listed. The Intel dies that do have
+     * counters of their own have a DRAM event too, which AMD has not. */
+    const bool counts_dies = skf_sysfs_exists(unit.events.text, "energy-ram");
+    for (int c = 0, count = list_cpus(mask, cpus); c < count; c++) {
+        if (c > 0 && cpus[c].socket >= 0 && cpus[c].socket == cpus[c - 1].socket && !counts_dies)
+            continue;
+        for (size_t i = 0; i < sizeof events / sizeof *events; i++)
+            if (skf_sysfs_exists(unit.events.text, events[i].file))
+                SKF_TRY(add_event(&unit, &events[i], cpus[c].cpu));
+        unit.packages++;
     }
     if (unit.opened == 0)
         return skf_fail(SKF_ERROR_UNAVAILABLE, "%s has no energy event", unit.events.text);

@@ -1,6 +1,7 @@
 /* RAPL on Intel and AMD through Linux's power capping framework (Documentation/power/powercap/powercap.rst).
  * energy_uj counts microjoules up to max_energy_range_uj; since Linux 5.10 only root may read it.
  * The intel-rapl-mmio zones are a second window on the same counters, and are left alone. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "meter.h"
@@ -9,7 +10,17 @@
 struct search {
     skf_meter *meter;
     int zones, packages; /* found so far */
+    uint64_t sockets;    /* a bit for each */
 };
+
+/* The kernel's numbers for the vendors AMD and Hygon. */
+static bool is_amd(void)
+{
+    char text[32];
+    return skf_sysfs_text(skf_sysfs_path("devices/system/cpu").text, "modalias", text, sizeof text).code ==
+               SKF_OK &&
+           (strstr(text, "ven0002") || strstr(text, "ven0009"));
+}
 
 static skf_status add_zone(skf_meter *meter, const char *zone, const char *stem, int number,
                            skf_domain_kind kind)
@@ -57,18 +68,20 @@ static skf_status visit_zone(void *context, const char *folder, const char *entr
     if (strncmp(name, "package-", 8) != 0)
         return skf_ok();
 
-    /* Some kernels show an AMD package's one counter once for each die. The Intel dies that do have counters
-     * of their own have DRAM zones too, which AMD has not. */
-    const char *die = strstr(name, "-die-");
-    if (die && strcmp(die, "-die-0") != 0 && !find_subzone(folder, entry, "dram").text[0])
+    /* Some kernels show an AMD package's one counter once for each die, and number the dies in any way. The
+     * Intel dies that do have counters of their own have DRAM zones too, which AMD has not. */
+    const uint64_t socket = (uint64_t)1 << strtoul(name + 8, NULL, 10) % 64;
+    if (search->sockets & socket && !find_subzone(folder, entry, "dram").text[0])
         return skf_ok();
+    search->sockets |= socket;
 
     const int number = search->packages++;
     SKF_TRY(add_zone(search->meter, zone.text, "package", number, SKF_DOMAIN_PACKAGE));
     for (size_t i = 0; i < sizeof inner_kinds / sizeof *inner_kinds; i++) {
         const char *stem = skf_domain_kind_name(inner_kinds[i]);
         const skf_path subzone = find_subzone(folder, entry, stem);
-        if (subzone.text[0])
+        /* AMD's "core" is that of whichever one core reads it. */
+        if (subzone.text[0] && !(inner_kinds[i] == SKF_DOMAIN_CORE && is_amd()))
             SKF_TRY(add_zone(search->meter, subzone.text, stem, number, inner_kinds[i]));
     }
     return skf_ok();

@@ -106,17 +106,30 @@ static skf_status check_dev_shm(size_t bytes)
     return skf_ok();
 }
 
+/* Not all of Open MPI's one-sided components have shared windows, and by default the failure aborts. */
+static skf_status allocate_shared(skf_team *team, MPI_Aint size, char **base, MPI_Win *window)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_get_errhandler(team->node_comm, &handler);
+    MPI_Comm_set_errhandler(team->node_comm, MPI_ERRORS_RETURN);
+    const int error = MPI_Win_allocate_shared(size, 1, MPI_INFO_NULL, team->node_comm, base, window);
+    MPI_Comm_set_errhandler(team->node_comm, handler);
+    MPI_Errhandler_free(&handler);
+    return error == MPI_SUCCESS
+               ? skf_ok()
+               : skf_fail(SKF_ERROR_MEMORY,
+                          "MPI gives no shared window; with Open MPI, OMPI_MCA_osc must allow sm");
+}
+
 static skf_status map_mpi(skf_team *team, window_mapping *mapping)
 {
     const size_t page = sysconf(_SC_PAGESIZE);
     SKF_TRY(skf_agree_in(team, team->node_comm, check_dev_shm(mapping->bytes)));
 
     MPI_Aint size = team->layout.node_rank == 0 ? (MPI_Aint)(mapping->bytes + page) : 0;
-    int unit = 1;
+    int unit;
     char *base = NULL;
-    const int error =
-        MPI_Win_allocate_shared(size, unit, MPI_INFO_NULL, team->node_comm, &base, &mapping->handle);
-    SKF_TRY(skf_agree_in(team, team->node_comm, skf_from_mpi(error, "MPI_Win_allocate_shared")));
+    SKF_TRY(skf_agree_in(team, team->node_comm, allocate_shared(team, size, &base, &mapping->handle)));
     MPI_Win_shared_query(mapping->handle, 0, &size, &unit, &base);
     mapping->base = base + -(uintptr_t)base % page;
     return skf_ok();

@@ -98,6 +98,15 @@ def amd_twice(root):
     return amd_energy(root)
 
 
+def amd_dies(root):
+    """The dies are numbered across the sockets, which alternate, and each "core" counts one core."""
+    write(root / "devices/system/cpu", modalias="cpu:type:x86,ven0002fam0019mod0011:feature:,0000,0001")
+    for die in range(4):
+        zone(root, [die], f"package-{die % 2}-die-{die}", [180, 160][die % 2])
+        zone(root, [die, 0], "core", 3)
+    return Machine({"package-0": 180, "package-1": 160})
+
+
 def apu(root):
     zone(root, [0], "package-0", 20)
     chip(root, 0, "amdgpu", power1_input=24000000, in1_label="vddnb")
@@ -195,6 +204,16 @@ def perf_event(root):
     return Machine({"package-0": 140, "dram-0": 25}, {"core-0": 100})
 
 
+def perf_event_on_dies(root):
+    """The mask comes back to a socket. Only the first CPU of each is opened, so CPU 4000 need not exist."""
+    unit = root / "bus/event_source/devices/power"
+    write(unit, type=1, cpumask="0-1,4000")
+    write(unit / "events", **{"energy-pkg": "event=0x00", "energy-pkg.scale": 140e-9})
+    for cpu, socket in {0: 1, 1: 0, 4000: 1}.items():
+        write(root / f"devices/system/cpu/cpu{cpu}/topology", physical_package_id=socket)
+    return Machine({"package-0": 140, "package-1": 140})
+
+
 def likwid_intel(root):
     write(root / "class/msr")
     counted = {"package-0": 100, "package-1": 50, "dram-0": 20, "dram-1": 10}
@@ -227,7 +246,9 @@ def inside(build, root, machine):
 def skip_if_impossible(build, layout):
     if layout.__name__.startswith("likwid") and not (build / "energy/skyfold-likwid").exists():
         pytest.skip("built without likwid")
-    if layout is perf_event and "energy-pkg" in try_perf_event(build):
+    if layout is perf_event_on_dies and os.cpu_count() < 2:
+        pytest.skip("needs two cores")
+    if layout.__name__.startswith("perf_event") and "energy-pkg" in try_perf_event(build):
         pytest.skip("this user may not open system-wide perf events")
 
 

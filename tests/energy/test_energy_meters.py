@@ -10,8 +10,14 @@ import pytest
 from machines import inside
 
 LAYOUTS = [
-    *(machines.two_sockets, machines.intel, machines.laptop, machines.perf_event),
-    *(machines.amd_energy, machines.amd_twice, machines.apu, machines.mi300a),
+    *(
+        machines.two_sockets,
+        machines.intel,
+        machines.laptop,
+        machines.perf_event,
+        machines.perf_event_on_dies,
+    ),
+    *(machines.amd_energy, machines.amd_twice, machines.amd_dies, machines.apu, machines.mi300a),
     *(machines.grace, machines.grace_hopper, machines.ampere, machines.ampere_smpro),
     *(machines.cray, machines.cray_with_other_meters, machines.cray_with_overlapping_parts),
     *(machines.likwid_intel, machines.likwid_amd, machines.nvidia),

@@ -66,6 +66,13 @@ def test_ranks_threads_and_reduce_modes(skyfold, ms, reference, tmp_path, ranks,
     assert mode in [found["reduce"], "auto"]
 
 
+@pytest.mark.parametrize("osc", ["^sm", "rdma"])
+def test_an_open_mpi_without_shared_windows(skyfold, ms, reference, tmp_path, osc):
+    options = ["--reduce", "ring", "--name", "a"]
+    skyfold("image", ms, *OPTIONS, *options, ranks=2, env={"OMPI_MCA_osc": osc}, cwd=tmp_path)
+    assert_same_images(tmp_path, reference)
+
+
 @pytest.mark.parametrize("simd", ["none", "avx2"])
 def test_instruction_sets(skyfold, ms, reference, tmp_path, simd):
     skyfold("image", ms, *OPTIONS, "--name", "a", env={"SKYFOLD_SIMD": simd}, cwd=tmp_path)
