@@ -20,6 +20,8 @@ def tidy_command(build: Path) -> list[str]:
 
     # A file that the build leaves out, such as an example, borrows a neighbour's command, which may lack MPI.
     flags = ["-Wno-unknown-warning-option", *dict.fromkeys(re.findall(r"-isystem/\S+", text))]
+    # The analyser's budget for one function: that of its shallow mode, a third of the default.
+    flags += ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=75000"]
     return ["clang-tidy", "--quiet", "-p", str(folder), *(f"--extra-arg={flag}" for flag in flags)]
 
 

@@ -17,7 +17,8 @@ endforeach
 methods_test = executable('plan_methods', 'plan_methods.c', include_directories: source_include,
   dependencies: [skyfold_dep, m_dep],
 )
-foreach ranks, problems : {'1': '16', '3': '2'}
+# The sanitizers make these ten times as slow.
+foreach ranks, problems : get_option('b_sanitize') == 'none' ? {'1': '16', '3': '2'} : {'2': '2'}
   test(f'resampling and towers on @ranks@ ranks', mpirun, args: ['-n', ranks, methods_test, problems],
        env: mpi_test_env, suite: 'grid', timeout: 300)
 endforeach

@@ -78,6 +78,8 @@ def check_files(comm, path):
     assert sorted(np.concatenate(comm.allgather(mine.rows))) == list(whole.rows)
     weights = skyfold.imaging_weights(**whole, **SIZE, **GRID)[mine.rows]
     assert error(skyfold.imaging_weights(**mine, **SIZE, **GRID, comm=comm), weights) < 1e-6
+    bands = [mine] + [dict(mine, wgt=0 * mine.wgt)] * comm.rank  # ranks need not have as many
+    assert error(skyfold.imaging_weights(bands, **SIZE, **GRID, comm=comm)[0], weights) < 1e-6
 
 
 if __name__ == "__main__":

@@ -11,7 +11,13 @@ enum {
 };
 
 #define real_fma(a, b, c) BY_PRECISION(fmaf, fma)(a, b, c)
+
+/* Where the code is only checked, and each line of it is many, unrolling would take minutes to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(SKF_EMULATE_AVX512)
+#define UNROLL
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 /* exp(2 pi i turns), with no call or branch, so that loops around it become vector code. Taylor's series
  * gives the half angle, which is at most pi / 2, to the working precision. */

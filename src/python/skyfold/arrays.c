@@ -68,11 +68,13 @@ static PyObject *weigh(PyObject *Py_UNUSED(module), PyObject *arguments)
     Py_buffer(*arrays)[BLOCK_ARRAYS] = PyMem_Calloc(count, sizeof *arrays);
     skf_block *blocks = PyMem_Calloc(count, sizeof *blocks);
     void **weights = PyMem_Calloc(count, sizeof(void *));
-    bool has_worked = (arrays && blocks && weights) || PyErr_NoMemory();
+    bool has_worked = arrays && blocks && weights;
+    if (!has_worked)
+        PyErr_NoMemory();
     for (Py_ssize_t b = 0; b < count && has_worked; b++) {
         has_worked = PyArg_Parse(PyTuple_GET_ITEM(tuples, b), "(y*y*w*)", &arrays[b][UVW],
                                  &arrays[b][FREQUENCIES], &arrays[b][WEIGHTS]) &&
-                     CALL(self, block_of(arrays[b], job.precision, &blocks[b]));
+                     CALL_ALONE(self, block_of(arrays[b], job.precision, &blocks[b]));
         weights[b] = arrays[b][WEIGHTS].buf;
     }
     has_worked =

@@ -217,7 +217,9 @@ static PyObject *open_capsule(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "piiLO", &has_comm, &comm, &threads, &memory, &listener))
         return NULL;
     session *self = PyMem_Calloc(1, sizeof *self);
-    PyObject *capsule = self ? PyCapsule_New(self, CAPSULE_NAME, destroy_capsule) : PyErr_NoMemory();
+    if (!self)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(self, CAPSULE_NAME, destroy_capsule);
     if (!capsule) {
         PyMem_Free(self);
         return NULL;

@@ -47,7 +47,9 @@ static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *texts)
     if (count < 1 || count > INT_MAX / 4)
         return PyErr_Format(PyExc_ValueError, "cannot take %zd words", count);
     parsed *self = PyMem_Calloc(1, sizeof *self + (4 * count + 2) * sizeof(char *));
-    PyObject *capsule = self ? PyCapsule_New(self, CAPSULE_NAME, destroy_capsule) : PyErr_NoMemory();
+    if (!self)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(self, CAPSULE_NAME, destroy_capsule);
     if (!capsule) {
         PyMem_Free(self);
         return NULL;
