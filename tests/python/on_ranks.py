@@ -64,7 +64,7 @@ def check_files(comm, path):
             imager.clean(niter=1 + comm.rank)
         with pytest.raises(OSError, match="no/a.fits"):
             imager.write(path.with_name("no") / "a.fits", cleaned)
-        with interrupted_after(0.3 if comm.rank == 1 else 0):
+        with interrupted_after(0.3 if comm.rank == 0 else 0):
             imager.clean(niter=10**9, gain=1e-4, auto_threshold=0.01)
         assert error(imager.dirty(), alone.dirty()) < 1e-4
     with skyfold.Imager(path, 32, "0.1deg", comm=comm) as coarse, warnings.catch_warnings():
