@@ -24,17 +24,19 @@ static void print_wsclean_help(const command *self)
     print_accepted_options();
 }
 
-/* The folder is found from libskyfold's, once installed and in a build folder. */
+/* The folder is found from that of libskyfold, or in a wheel of the program that has it linked in. The places
+ * are those after an install, in a build folder and in a wheel. */
 static skf_status print_path(void)
 {
-    static const char *const places[] = {"skyfold/compat", "../compat"};
+    static const char *const places[] = {"skyfold/compat", "../compat", "../lib/skyfold/compat"};
     Dl_info library;
+    char file[PATH_MAX];
     const void *symbol = dlsym(RTLD_DEFAULT, "skf_summary_destroy");
-    const char *slash = symbol && dladdr(symbol, &library) ? strrchr(library.dli_fname, '/') : NULL;
+    const char *holder = symbol && dladdr(symbol, &library) ? library.dli_fname : "/proc/self/exe";
+    const char *slash = realpath(holder, file) ? strrchr(file, '/') : NULL;
     for (size_t i = 0; slash && i < sizeof places / sizeof *places; i++) {
         char path[PATH_MAX], folder[PATH_MAX], program[PATH_MAX + 16];
-        snprintf(path, sizeof path, "%.*s/%s", (int)(slash - library.dli_fname), library.dli_fname,
-                 places[i]);
+        snprintf(path, sizeof path, "%.*s/%s", (int)(slash - file), file, places[i]);
         if (!realpath(path, folder))
             continue;
         snprintf(program, sizeof program, "%s/wsclean", folder);
