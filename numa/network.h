@@ -7,10 +7,11 @@
 
 extern const skf_inter_node_method skf_method_mpi, skf_method_ring;
 
-/* Starts as zeros but for its first two fields. */
+/* Starts as zeros but for its first three fields. */
 typedef struct skf_network {
     const skf_ring_shape *shape;
-    MPI_Comm siblings; /* MPI_COMM_NULL on a rank that has no lane */
+    MPI_Comm siblings; /* MPI_COMM_NULL on a rank that has no lane, */
+    int lane;          /* and this MPI_UNDEFINED */
     const skf_inter_node_method *methods[SKF_INTER_NODE_NCCL + 1]; /* NULL while closed */
     void *states[SKF_INTER_NODE_NCCL + 1];
     skf_inter_node used;

@@ -38,6 +38,22 @@ typedef struct skf_reduction {
     skf_status outcome;
 } skf_reduction;
 
+/* What an all-to-all has still to send to a peer, or to get from it. */
+typedef struct skf_stream {
+    skf_span rest;
+    MPI_Request request;
+    int peer;
+    bool sends;
+} skf_stream;
+
+typedef struct skf_alltoall {
+    skf_peers peers;
+    MPI_Comm comm;
+    skf_stream *streams; /* [2 ranks] */
+    int count;           /* that are busy */
+    skf_status status;
+} skf_alltoall;
+
 struct skf_team {
     skf_team_options options;
     skf_team_layout layout;
@@ -61,6 +77,7 @@ struct skf_team {
 
     skf_piece *ranges; /* [ranks] */
     skf_reduction reduction;
+    skf_alltoall alltoall;
 };
 
 /* collective.c: these wait as the team does. `comm` is the team's or the node's. */

@@ -148,6 +148,7 @@ static skf_status open_network(skf_team *team)
     SKF_TRY(skf_from_mpi(MPI_Comm_split(team->comm, lane, team->layout.node, &network->siblings),
                          "MPI_Comm_split"));
     network->shape = &team->shape;
+    network->lane = lane;
     team->network = network;
     SKF_TRY(skf_network_open(team->network, SKF_INTER_NODE_MPI, &skf_method_mpi, NULL));
     return skf_network_open(team->network, SKF_INTER_NODE_RING, &skf_method_ring, NULL);
@@ -209,6 +210,7 @@ static void dismantle(skf_team *team)
     free(team->positions);
     free(team->gathered);
     free(team->ranges);
+    free(team->alltoall.streams);
     free(team->position_of);
     free(team->node_of);
 }
@@ -221,11 +223,12 @@ static skf_status assemble(skf_team *team, MPI_Comm comm, const skf_team_options
     team->layout.node_of = team->node_of = calloc(team->layout.ranks, sizeof *team->node_of);
     team->position_of = calloc(team->layout.ranks, sizeof *team->position_of);
     team->ranges = calloc(team->layout.ranks, sizeof *team->ranges);
+    team->alltoall.streams = calloc(2 * (size_t)team->layout.ranks, sizeof(skf_stream));
     team->gathered = calloc(team->layout.node_ranks, sizeof *team->gathered);
     team->positions = calloc(team->layout.node_ranks, sizeof *team->positions);
     team->placement = skf_placement_create();
     if (!has_memory || !team->node_of || !team->position_of || !team->ranges || !team->gathered ||
-        !team->positions || !team->placement)
+        !team->positions || !team->alltoall.streams || !team->placement)
         status = skf_fail(SKF_ERROR_MEMORY, "no memory for a team of %d ranks", team->layout.ranks);
     SKF_TRY(skf_team_agree(team, status));
     if (team->layout.ranks > 1)

@@ -29,6 +29,17 @@ typedef enum skf_waiting {
     SKF_WAITING_SPIN,  /* never sleep, as MPI libraries do */
 } skf_waiting;
 
+/* Who takes part in an all-to-all. */
+typedef enum skf_peers {
+    SKF_BETWEEN_NODES,
+    SKF_BETWEEN_RANKS,
+} skf_peers;
+
+typedef struct skf_span {
+    void *data;
+    int64_t bytes;
+} skf_span;
+
 typedef struct skf_team_options {
     size_t size; /* set by skf_team_options_init() */
     skf_inter_node inter_node;
@@ -163,5 +174,17 @@ SKF_API bool skf_reduce_test(skf_team *team);
 
 /* Finishes the started reduction, if there is one, and returns its status. */
 SKF_API skf_status skf_reduce_wait(skf_team *team);
+
+/* Collective. Starts to send out[peer] to every other peer, and to fill in[peer] from it; the two sides must
+ * give the same size. Between nodes, all ranks of a node give the same spans of its memory from
+ * skf_team_alloc_common(), and each lane carries a part. The spans' memory is the library's until
+ * skf_alltoall_wait(); the lists are not. A team has one all-to-all in flight, beside any other calls. */
+SKF_API void skf_alltoall_start(skf_team *team, skf_peers peers, const skf_span *out, const skf_span *in);
+
+/* Moves this rank's messages on without waiting, and returns whether they are over. */
+SKF_API bool skf_alltoall_test(skf_team *team);
+
+/* Collective. After it, all ranks of a node see what has come. A failure is this rank's alone. */
+SKF_API skf_status skf_alltoall_wait(skf_team *team);
 
 #endif

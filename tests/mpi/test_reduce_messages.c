@@ -55,6 +55,56 @@ static void started_messages_match_by_tag_and_keep_their_order(void **state)
     assert_int_equal(sent_since(team, &before), layout->rank == 0 && layout->node_of[last] != 0 ? 12 : 0);
 }
 
+/* From nothing to enough for three lanes, and seldom a whole word. */
+static int64_t span_bytes(int from, int to)
+{
+    return from == to ? 0 : (int64_t)((from + 2 * to) % 5) * 50001;
+}
+
+static char byte_at(int from, int to, int64_t place)
+{
+    return (char)(1 + (7 * from + 3 * to + place) % 101);
+}
+
+static void check_alltoall(skf_team *team, skf_peers peers)
+{
+    const skf_team_layout *layout = skf_team_get_layout(team);
+    const bool by_node = peers == SKF_BETWEEN_NODES;
+    const int count = by_node ? layout->nodes : layout->ranks, me = by_node ? layout->node : layout->rank;
+    const int64_t room = 5 * 50001;
+    void *memory;
+    assert_ok((by_node ? skf_team_alloc_common : skf_team_alloc)(team, 2 * room * count, &memory));
+    skf_span out[MOST_RANKS], in[MOST_RANKS];
+    int64_t before = skf_team_bytes_between_nodes(team), counts[2] = {0};
+    for (int peer = 0; peer < count; peer++) {
+        out[peer] = (skf_span){(char *)memory + 2 * room * peer, span_bytes(me, peer)};
+        in[peer] = (skf_span){(char *)out[peer].data + room, span_bytes(peer, me)};
+        if (by_node && layout->node_rank < layout->node_ranks - 1)
+            continue;
+        for (int64_t i = 0; i < out[peer].bytes; i++)
+            ((char *)out[peer].data)[i] = byte_at(me, peer, i);
+        counts[0] += by_node || layout->node_of[peer] != layout->node ? out[peer].bytes : 0;
+    }
+    skf_alltoall_start(team, peers, out, in);
+    counts[1] = sent_since(team, &before);
+    assert_ok(skf_allreduce(team, counts, counts, 2, SKF_INT64, SKF_SUM));
+    assert_int_equal(counts[1], counts[0]);
+    assert_ok(skf_alltoall_wait(team));
+    assert_true(skf_alltoall_test(team));
+    int64_t wrong = 0;
+    for (int peer = 0; peer < count; peer++)
+        for (int64_t i = 0; i < room; i++)
+            wrong += ((char *)in[peer].data)[i] != (i < in[peer].bytes ? byte_at(peer, me, i) : 0);
+    assert_int_equal(wrong, 0);
+    skf_team_free(team, memory);
+}
+
+static void all_to_all_goes_on_beside_a_reduction(void **state)
+{
+    check_alltoall(*state, SKF_BETWEEN_NODES);
+    check_alltoall(*state, SKF_BETWEEN_RANKS);
+}
+
 static void check_collectives(skf_team *team)
 {
     const skf_team_layout *layout = skf_team_get_layout(team);
@@ -199,6 +249,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exchanges_go_round_and_count_between_nodes),
         cmocka_unit_test(started_messages_match_by_tag_and_keep_their_order),
+        cmocka_unit_test(all_to_all_goes_on_beside_a_reduction),
         cmocka_unit_test(collectives_are_right_and_counted),
         cmocka_unit_test(wrong_arguments_start_nothing),
         cmocka_unit_test(parts_keep_their_order_and_their_own_counts),
