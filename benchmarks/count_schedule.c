@@ -121,7 +121,7 @@ static void load_routes(const job *j, const skf_schedule *schedule, loads *l)
                              &(skf_sorted){.blocks = slice->blocks,
                                            .block_count = slice->block_count,
                                            .resampled = slice->resampled},
-                             schedule, node, parcels));
+                             NULL, schedule, node, parcels));
         for (int owner = 0; owner < j->nodes; owner++) {
             l->sent[node] += (double)skf_parcel_bytes(&j->geometry, &parcels[owner]);
             l->received[owner] += (double)skf_parcel_bytes(&j->geometry, &parcels[owner]);

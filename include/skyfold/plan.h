@@ -33,6 +33,7 @@ typedef enum skf_reduce_mode {
     SKF_REDUCE_FUSED,
     SKF_REDUCE_ROUTE,
     SKF_REDUCE_LOCAL,
+    SKF_REDUCE_STRIPS,
 } skf_reduce_mode;
 
 /* All but `threads`, `memory` and `observer` must be equal on all ranks. */
@@ -53,6 +54,9 @@ typedef struct skf_plan_options {
     int threads;    /* 0 for the rank's cores */
     int64_t memory; /* bytes that the plan itself may allocate on this node; 0 for most of what is free */
     skf_observer observer; /* sees the stages "sort", "grid", "reduce" and "fft" */
+    /* No node holds a whole image or model. Where the calls below name rank 0, each node's first rank takes
+     * its place with the lines that skf_plan_swath() gives. It needs the CPU, and the mode auto or strips. */
+    bool distributed;
 } skf_plan_options;
 
 /* What a plan chose, and what it has done so far. */
@@ -86,6 +90,11 @@ SKF_DECLARE_INIT(skf_plan_options)
  * With SKF_BACKEND_AUTO it is that of the CPU, which takes over from a GPU that finds too little. */
 SKF_API int64_t skf_plan_least_memory(const skf_team *team, const skf_plan_options *options, int64_t rows,
                                       int64_t samples);
+
+/* Whether this rank holds pixels of an image or a model, and which lines along the slower axis. They may be
+ * none. Without `distributed`, rank 0 has all. `team` may be NULL. */
+SKF_API bool skf_plan_swath(const skf_team *team, const skf_plan_options *options, int64_t *first,
+                            int64_t *end);
 
 /* Chooses the kernel and sorts this rank's samples. A rank may have none.
  * Collective; `team` may be NULL to work alone. The team and the arrays of each block are not copied: they

@@ -21,14 +21,23 @@ static int64_t panels_above(const skf_geometry *g)
     return skf_divide_up(g->fov.pixels[SKF_U] - g->fov.pixels[SKF_U] / 2, SKF_PANEL);
 }
 
-static int64_t panel_bytes(const skf_geometry *g)
+skf_swath skf_swath_of(int64_t lines, int parts, int part)
+{
+    const int64_t below = skf_divide_up(lines / 2, SKF_PANEL), beyond = below * SKF_PANEL - lines / 2;
+    const int64_t panels = skf_divide_up(beyond + lines, SKF_PANEL);
+    const int64_t first = skf_part_start(panels, parts, part), end = skf_part_start(panels, parts, part + 1);
+    return (skf_swath){first, end, skf_min(skf_max(first * SKF_PANEL - beyond, 0), lines),
+                       skf_min(skf_max(end * SKF_PANEL - beyond, 0), lines)};
+}
+
+int64_t skf_panel_bytes(const skf_geometry *g)
 {
     return SKF_PANEL * SKF_TILE * g->cell_bytes;
 }
 
 int64_t skf_halfway_bytes(const skf_geometry *g)
 {
-    return (panels_below(g) + panels_above(g)) * panel_bytes(g);
+    return (panels_below(g) + panels_above(g)) * skf_panel_bytes(g);
 }
 
 /* An odd number of cache lines, so that the rows of a panel fall in different cache sets. */
@@ -86,7 +95,7 @@ static char *scratch_array(const skf_transform *t, int thread, int array)
 
 static char *panel_of(const skf_geometry *g, const skf_halfway *plane, int64_t panel)
 {
-    return plane->cells + panel * panel_bytes(g) * plane->strip_count;
+    return plane->cells + panel * skf_panel_bytes(g) * plane->pitch;
 }
 
 /* Moves a strip between its tiles and SKF_TILE whole rows. */
@@ -120,15 +129,15 @@ static void move_panels(const skf_transform *t, skf_way way, const skf_halfway *
     const skf_geometry *g = t->geometry;
     const int64_t below = panels_below(g), above = panels_above(g), width = SKF_PANEL * g->cell_bytes;
     const int64_t row_bytes = (int64_t)g->cells[SKF_U] * g->cell_bytes,
-                  step = plane->strip_count * panel_bytes(g);
-    char *panel = panel_of(g, plane, 0) + index * panel_bytes(g);
+                  step = plane->pitch * skf_panel_bytes(g);
+    char *panel = panel_of(g, plane, 0) + index * skf_panel_bytes(g);
     for (int64_t i = -below; i < above; i++, panel += step) {
         char *corner = rows + i * width + (i < 0 ? row_bytes : 0);
         if (way == SKF_TO_IMAGE) {
             t->kernels->to_panel(panel, corner, t->pitch / g->cell_bytes);
             continue;
         }
-        for (int64_t byte = 0; i + 2 < above && byte < panel_bytes(g); byte += 64)
+        for (int64_t byte = 0; i + 2 < above && byte < skf_panel_bytes(g); byte += 64)
             __builtin_prefetch(panel + 2 * step + byte);
         t->kernels->from_panel(corner, panel, t->pitch / g->cell_bytes);
     }
@@ -181,50 +190,72 @@ static void start_screen(const line_work *w, int64_t line)
         t->kernels->mirror_screen(&w->screen, centre, pixels - centre - 1);
 }
 
-/* Moves a line between its panel, where its occupied strips lie a panel apart, and a whole array. */
-static void move_line(const skf_transform *t, skf_way way, const skf_halfway *plane, int64_t offset,
-                      char *array)
+/* From the start of the swath's first panel. */
+static int64_t position_of(const line_work *w, int64_t offset)
 {
+    return offset + (panels_below(w->transform->geometry) - w->group->swath.first_panel) * SKF_PANEL;
+}
+
+static char *image_line(const line_work *w, int64_t offset)
+{
+    const skf_geometry *g = w->transform->geometry;
+    const int64_t line = g->fov.pixels[SKF_U] / 2 + offset - w->group->swath.first_line;
+    return (char *)w->group->image + line * g->fov.pixels[SKF_V] * (g->cell_bytes / 2);
+}
+
+static bool is_occupied(const skf_plane_group *group, int plane)
+{
+    for (int part = 0; part < group->parts; part++)
+        if (group->planes[plane * group->parts + part].strip_count > 0)
+            return true;
+    return false;
+}
+
+/* Moves a line between its panel, where its occupied strips lie a panel apart, and a whole array. */
+static void move_line(const line_work *w, skf_way way, int plane, int64_t offset, char *array)
+{
+    const skf_transform *t = w->transform;
     const skf_geometry *g = t->geometry;
-    const int64_t position = offset + panels_below(g) * SKF_PANEL, width = SKF_TILE * g->cell_bytes;
-    char *pieces = panel_of(g, plane, position / SKF_PANEL) + position % SKF_PANEL * width;
+    const int64_t position = position_of(w, offset), width = SKF_TILE * g->cell_bytes;
+    const skf_halfway *parts = w->group->planes + plane * w->group->parts;
     int filled = 0;
-    for (int first = 0, end = 0; first < plane->strip_count; first = end) {
-        const int strip = plane->strips[first];
-        while (++end < plane->strip_count && plane->strips[end] == strip + end - first)
-            ;
-        char *piece = pieces + first * panel_bytes(g);
-        if (way == SKF_TO_IMAGE) {
-            memset(array + filled * width, 0, (strip - filled) * width);
-            t->kernels->copy_rows(array + strip * width, width, piece, panel_bytes(g), end - first);
-        } else {
-            t->kernels->stream_rows(piece, panel_bytes(g), array + strip * width, end - first);
+    for (const skf_halfway *part = parts; part < parts + w->group->parts; part++)
+        for (int first = 0, end = 0; first < part->strip_count; first = end) {
+            const int strip = part->strips[first];
+            while (++end < part->strip_count && part->strips[end] == strip + end - first)
+                ;
+            char *piece = panel_of(g, part, position / SKF_PANEL) + position % SKF_PANEL * width +
+                          first * skf_panel_bytes(g);
+            if (way == SKF_TO_IMAGE) {
+                memset(array + filled * width, 0, (strip - filled) * width);
+                t->kernels->copy_rows(array + strip * width, width, piece, skf_panel_bytes(g), end - first);
+            } else {
+                t->kernels->stream_rows(piece, skf_panel_bytes(g), array + strip * width, end - first);
+            }
+            filled = strip + end - first;
         }
-        filled = strip + end - first;
-    }
     if (way == SKF_TO_IMAGE)
         memset(array + filled * width, 0, (g->tiles[SKF_V] - filled) * width);
 }
 
 /* The FFT has the centre pixel first, and the pixels below it at its far end. */
-static void transform_line(const line_work *w, skf_way way, const skf_halfway *plane, int64_t offset)
+static void transform_line(const line_work *w, skf_way way, int plane, int64_t offset)
 {
     const skf_transform *t = w->transform;
     const skf_geometry *g = t->geometry;
     const int64_t pixels = g->fov.pixels[SKF_V], below = pixels / 2, above = pixels - below;
-    const int64_t far_end = (g->cells[SKF_V] - below) * g->cell_bytes,
-                  line = g->fov.pixels[SKF_U] / 2 + offset;
-    char *image_line = (char *)w->group->image + line * pixels * (g->cell_bytes / 2);
+    const int64_t far_end = (g->cells[SKF_V] - below) * g->cell_bytes;
+    char *line = image_line(w, offset);
     if (way == SKF_TO_IMAGE) {
-        move_line(t, way, plane, offset, w->in);
+        move_line(w, way, plane, offset, w->in);
         skf_fft_run(&t->ffts[way][SKF_V], w->in, w->out);
-        t->kernels->project(image_line, w->out + far_end, &w->screen, 0, below);
-        t->kernels->project(image_line, w->out, &w->screen, below, above);
+        t->kernels->project(line, w->out + far_end, &w->screen, 0, below);
+        t->kernels->project(line, w->out, &w->screen, below, above);
     } else {
-        t->kernels->lift(w->in + far_end, image_line, &w->screen, 0, below);
-        t->kernels->lift(w->in, image_line, &w->screen, below, above);
+        t->kernels->lift(w->in + far_end, line, &w->screen, 0, below);
+        t->kernels->lift(w->in, line, &w->screen, below, above);
         skf_fft_run(&t->ffts[way][SKF_V], w->in, w->out);
-        move_line(t, way, plane, offset, w->out);
+        move_line(w, way, plane, offset, w->out);
     }
 }
 
@@ -237,8 +268,8 @@ static void transform_alike(const line_work *w, skf_way way, const int64_t *offs
     for (int p = 0; p < w->group->count; p++) {
         if (p > 0)
             t->kernels->step_screen(&w->screen, fov->pixels[SKF_V]);
-        for (int i = 0; i < count && w->group->planes[p].strip_count > 0; i++)
-            transform_line(w, way, &w->group->planes[p], offsets[i]);
+        for (int i = 0; i < count && is_occupied(w->group, p); i++)
+            transform_line(w, way, p, offsets[i]);
     }
 }
 
@@ -247,7 +278,7 @@ static bool has_flux(const line_work *w, int64_t offset)
 {
     const skf_geometry *g = w->transform->geometry;
     const int64_t bytes = g->fov.pixels[SKF_V] * (g->cell_bytes / 2);
-    const char *line = (char *)w->group->image + (g->fov.pixels[SKF_U] / 2 + offset) * bytes;
+    const char *line = image_line(w, offset);
     return line[0] || memcmp(line, line + 1, bytes - 1) != 0;
 }
 
@@ -256,7 +287,7 @@ static void blank_line(const line_work *w, int64_t offset)
 {
     memset(w->out, 0, w->transform->pitch);
     for (int p = 0; p < w->group->count; p++)
-        move_line(w->transform, SKF_FROM_IMAGE, &w->group->planes[p], offset, w->out);
+        move_line(w, SKF_FROM_IMAGE, p, offset, w->out);
 }
 
 void skf_transform_lines(const skf_transform *t, int thread, skf_way way, const skf_plane_group *group,
@@ -270,6 +301,7 @@ void skf_transform_lines(const skf_transform *t, int thread, skf_way way, const 
                          scratch_array(t, thread, 0),
                          scratch_array(t, thread, 1),
                          {screen, screen + half_array, step, step + half_array}};
+    const skf_swath *swath = &group->swath;
     const bool mirrored = g->fov.flat || g->fov.centre[SKF_U] == 0;
     if (way == SKF_FROM_IMAGE)
         memset(w.in, 0, t->pitch);
@@ -278,12 +310,13 @@ void skf_transform_lines(const skf_transform *t, int thread, skf_way way, const 
         int64_t offsets[2];
         int count = 0;
         for (int side = distance > 0 ? -1 : 1; side <= 1; side += 2) {
-            const int64_t offset = side * distance;
-            if (offset >= -(lines / 2) && offset < lines - lines / 2 &&
+            const int64_t offset = side * distance, line = lines / 2 + offset,
+                          position = position_of(&w, offset);
+            if (line >= swath->first_line && line < swath->end_line &&
                 (way == SKF_TO_IMAGE || has_flux(&w, offset)))
                 offsets[count++] = offset;
-            else if (way == SKF_FROM_IMAGE && offset >= -panels_below(g) * SKF_PANEL &&
-                     offset < panels_above(g) * SKF_PANEL)
+            else if (way == SKF_FROM_IMAGE && position >= 0 &&
+                     position < (swath->end_panel - swath->first_panel) * SKF_PANEL)
                 blank_line(&w, offset);
         }
         for (int i = 0; i < count; i += mirrored ? count : 1)

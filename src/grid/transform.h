@@ -18,14 +18,24 @@ typedef struct skf_transform {
     char *scratch;
 } skf_transform;
 
-/* A plane between the passes: complex [panel][occupied strip][SKF_PANEL lines][SKF_TILE rows]. */
+/* Strips of a plane between the passes: complex [panel][pitch][SKF_PANEL lines][SKF_TILE rows], of which the
+ * first `strip_count` places in each panel are theirs. */
 typedef struct skf_halfway {
     char *cells;
     const int *strips; /* ascending */
-    int strip_count;
+    int strip_count, pitch;
 } skf_halfway;
 
-/* For each occupied strip. */
+/* Whole panels of an image, and its lines in them. */
+typedef struct skf_swath {
+    int64_t first_panel, end_panel, first_line, end_line;
+} skf_swath;
+
+/* One of `parts` of like size. */
+skf_swath skf_swath_of(int64_t lines, int parts, int part);
+
+/* For each occupied strip: of one panel, and of all. */
+int64_t skf_panel_bytes(const skf_geometry *geometry);
 int64_t skf_halfway_bytes(const skf_geometry *geometry);
 int64_t skf_transform_bytes_per_thread(const skf_geometry *geometry);
 
@@ -39,11 +49,12 @@ void skf_transform_close(skf_transform *transform);
 void skf_transform_strip(const skf_transform *transform, int thread, skf_way way, const skf_halfway *plane,
                          int index, const uint64_t *bits, char *tiles, int64_t pitch);
 
-/* Consecutive planes, and the image that they add to or come from. */
+/* Consecutive planes, and the swath of an image that they add to or come from. Both start at that swath. */
 typedef struct skf_plane_group {
-    const skf_halfway *planes;
-    int first_plane, count;
+    const skf_halfway *planes; /* [count][parts], with rising strips */
+    int first_plane, count, parts;
     void *image;
+    skf_swath swath;
 } skf_plane_group;
 
 /* The second pass has this many pieces: each is a few lines, and their mirror images about the centre. */

@@ -18,39 +18,32 @@ void skf_announce_inputs(const skf_observation *observation)
                   fields, input->path, inputs, input->data_column[0] ? ", column " : "", input->data_column);
 }
 
-static void tell_figures(const skf_observation *observation, double scale, const skf_raster *raster,
-                         skf_beam beam)
+static skf_status tell_figures(const skf_observation *observation, double scale, const skf_rows *rows,
+                               skf_beam beam)
 {
-    const int64_t width = raster->shape[0], pixels = width * raster->shape[1];
-    double squares = 0, highest = 0;
-    int64_t peak = 0;
-    for (int64_t i = 0; i < pixels; i++) {
-        const double square = skf_pixel(raster, i) * skf_pixel(raster, i);
-        squares += square;
-        if (square > highest) {
-            highest = square;
-            peak = i;
-        }
-    }
+    const int64_t width = rows->raster.shape[0];
+    skf_image_figures figures;
+    SKF_TRY(skf_measure_image(rows, &figures));
     const bool is_small = beam.major * scale < 0.1 / 3600 * M_PI / 180;
     const double unit = scale * 180 / M_PI * (is_small ? 3600e3 : 3600);
     char shape[96] = "";
     if (beam.major > 0)
         snprintf(shape, sizeof shape, "; beam %.3g x %.3g %s at %.0f deg", beam.major * unit,
                  beam.minor * unit, is_small ? "mas" : "asec", beam.angle * 180 / M_PI);
-    skf_tell_user(observation, "  peak %.4g Jy/beam in column %d of row %d; RMS %.3g Jy/beam%s",
-                  skf_pixel(raster, peak), (int)(peak % width), (int)(peak / width),
-                  sqrt(squares / (double)pixels), shape);
+    skf_tell_user(observation, "  peak %.4g Jy/beam in column %d of row %d; RMS %.3g Jy/beam%s", figures.peak,
+                  (int)(figures.peak_pixel % width), (int)(figures.peak_pixel / width),
+                  sqrt(figures.squares / (double)(width * rows->of)), shape);
+    return skf_ok();
 }
 
 skf_status skf_announce_image(const skf_observation *observation, const skf_plan_options *geometry,
-                              const char *name, const skf_raster *raster, const skf_image_label *label)
+                              const char *name, const skf_rows *rows, const skf_image_label *label)
 {
     if (label->weight_sum == 0)
         skf_warn_user(observation, "%s is blank, as none of its samples has any weight", name);
-    else if (observation->options.tell &&
+    else if ((observation->options.tell || rows->holders) &&
              (label->part.channel == SKF_MFS || observation->channels.count == 1))
-        tell_figures(observation, geometry->scale_x, raster, label->beam);
+        SKF_TRY(tell_figures(observation, geometry->scale_x, rows, label->beam));
     if (!observation->options.preview)
         return skf_ok();
 
@@ -65,7 +58,7 @@ skf_status skf_announce_image(const skf_observation *observation, const skf_plan
     };
     char picture[PATH_MAX];
     snprintf(picture, sizeof picture, "%.*spng", (int)(strlen(name) - strlen("fits")), name);
-    SKF_TRY(skf_preview_write(picture, raster, &sky));
+    SKF_TRY(skf_preview_write(picture, &rows->raster, &sky));
     skf_tell_user(observation, "wrote %s", picture);
     return skf_ok();
 }

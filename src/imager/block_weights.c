@@ -73,10 +73,10 @@ static skf_status weigh(skf_context *context, const skf_image_options *options, 
     p->limits.aspect = scale_y / options->scale;
     skf_pool_for(context->pool, p->count, limit_piece, p);
     if (options->weighting != SKF_WEIGHT_NATURAL) {
-        const int64_t bytes = skf_density_least_bytes(context, options->pixels_x, options->pixels_y);
+        const int64_t bytes = skf_density_least_bytes(context, options->pixels_x, options->pixels_y, false);
         SKF_TRY(skf_agree_on_memory(context, bytes <= skf_room(context), "counting weights"));
         SKF_TRY(skf_density_create(context, options->pixels_x, options->pixels_y, options->scale, scale_y,
-                                   skf_room(context), density));
+                                   false, skf_room(context), density));
         skf_density_add(*density, kernels, p->blocks, p->count);
         SKF_TRY(skf_make_rule(options, *density, &rule));
     }

@@ -7,9 +7,11 @@
 #include "imager/channel_set.h"
 #include "imager/field.h"
 #include "imager/parts.h"
+#include "imager/swaths.h"
 #include "imager/tally.h"
 #include "plan/plan.h"
 #include "runtime/arrays.h"
+#include "runtime/numbers.h"
 
 void(skf_image_result_init)(skf_image_result *result)
 {
@@ -62,12 +64,46 @@ static int64_t bytes_of_images(const skf_imager *self)
 {
     const skf_observation *observation = &self->observation;
     const skf_image_options *options = &observation->options;
-    if (observation->context->layout->rank != 0)
+    if (!skf_holds_pixels(observation->context, &self->geometry))
         return 0;
     if (self->use == SKF_TO_IMAGE_OFTEN && !options->clean)
         return (2 * options->pol_count + options->psf) * skf_raster_bytes(&self->geometry);
     return skf_channel_set_bytes(observation, &self->geometry) +
            skf_products_bytes(observation, &self->geometry);
+}
+
+/* Images and models are distributed where they can be, if any node would else have no room for a load of
+ * samples. The first node would hold `whole` bytes of them. */
+static skf_status distribute_if_large(skf_imager *self, int64_t whole)
+{
+    const skf_observation *observation = &self->observation;
+    skf_context *context = observation->context;
+    const int64_t for_samples = context->layout->node_ranks * ((int64_t)32 << 20);
+    if (self->use == SKF_TO_IMAGE_OFTEN || !skf_may_distribute(observation))
+        return skf_ok();
+    int64_t plans = 0, grid = 0;
+    if (self->use != SKF_TO_PREDICT) {
+        plans = skf_plan_least_memory(context->team, &self->geometry, 0, 0);
+        grid = skf_bytes_to_weigh(observation, &self->geometry);
+    }
+    if (observation->options.model && !self->model.list.sources)
+        plans = skf_max(plans, skf_plan_least_memory(context->team, &self->model.plan, 0, 0));
+    int64_t is_large = whole + plans + grid + for_samples > skf_room(context);
+    SKF_TRY(skf_combine_counts(context, &is_large, 1, SKF_MAX));
+    self->geometry.distributed = self->model.plan.distributed = is_large;
+    return is_large ? skf_find_leaders(context) : skf_ok();
+}
+
+static int64_t bytes_held(const skf_imager *self)
+{
+    return (self->use == SKF_TO_PREDICT ? 0 : bytes_of_images(self)) +
+           (self->observation.options.model ? skf_model_bytes(&self->model) : 0);
+}
+
+static skf_status reserve_images(skf_imager *self)
+{
+    SKF_TRY(distribute_if_large(self, bytes_held(self)));
+    return skf_reserve(self->observation.context, bytes_held(self), &self->reserved);
 }
 
 /* Finds all that can be wrong before any long work starts, and makes the budget. */
@@ -103,9 +139,7 @@ static skf_status prepare_to_image(skf_imager *self)
                             first->path);
         self->cache.geometries[1] = &self->model.plan;
     }
-    SKF_TRY(skf_reserve(observation->context,
-                        bytes_of_images(self) + (options->model ? skf_model_bytes(&self->model) : 0),
-                        &self->reserved));
+    SKF_TRY(reserve_images(self));
     skf_status status = skf_weigher_open(&self->weigher, &self->cache, true);
     if (must_give_way(self, status))
         status = skf_weigher_open(&self->weigher, &self->cache, false);
@@ -137,7 +171,7 @@ static skf_status prepare_to_predict(skf_imager *self)
     if (files->header.is_cube)
         SKF_TRY(skf_model_impose_frame(&self->model, options));
     SKF_TRY(skf_observation_cut(observation, files->header.is_cube ? files->header.comb : (skf_comb){0}));
-    return skf_reserve(observation->context, skf_model_bytes(&self->model), &self->reserved);
+    return reserve_images(self);
 }
 
 skf_status skf_imager_open_to(skf_use use, skf_context *context, const skf_image_options *options,
@@ -228,13 +262,14 @@ skf_status skf_imager_header(const skf_imager *imager, int interval, int channel
     if (pol < 0 || pol >= info->pol_count)
         return skf_fail(SKF_ERROR_ARGUMENT, "there is no polarisation %d; the imager has %d, from 0", pol,
                         info->pol_count);
-    const skf_raster raster = skf_raster_of(&imager->geometry, NULL);
-    const skf_image_label label = {part, info->pols[pol], weight_sum, visibility_weight_sum,
-                                   .beam = skf_beam_of(&imager->observation, &imager->geometry, part, psf)};
+    const skf_raster raster = skf_raster_of(&imager->geometry, psf);
+    const skf_image_label label = {
+        part, info->pols[pol], weight_sum, visibility_weight_sum,
+        .beam = skf_beam_of(&imager->observation, &imager->geometry, part, psf ? &raster : NULL)};
     return skf_format_image_header(&raster, &imager->observation, &imager->geometry, &label, text);
 }
 
-/* What one call makes. The arrays are rank 0's. */
+/* What one call makes. The arrays are those of the ranks that hold pixels. */
 typedef struct request {
     skf_part part;
     int pol_count; /* the first so many */
@@ -302,9 +337,9 @@ static skf_status plan_for(skf_imager *self, skf_part part, int pol, skf_plan **
 /* Where a polarisation starts in one of rank 0's arrays. */
 static char *plane_of(const skf_imager *self, const char *images, int pol)
 {
-    const skf_plan_options *geometry = &self->geometry;
-    const int64_t bytes = geometry->pixels_x * geometry->pixels_y * skf_real_bytes(geometry->precision);
-    return self->observation.context->layout->rank == 0 ? (char *)images + pol * bytes : NULL;
+    if (!skf_holds_pixels(self->observation.context, &self->geometry))
+        return NULL;
+    return (char *)images + pol * skf_held_bytes(&self->observation, &self->geometry);
 }
 
 static skf_status add_to_image(skf_imager *self, skf_plan *plan, const request *asked, int pol)
@@ -335,9 +370,9 @@ static void divide_by_weights(const skf_imager *self, const request *asked)
 {
     skf_context *context = self->observation.context;
     const skf_precision precision = self->geometry.precision;
-    const int64_t pixels = self->geometry.pixels_x * self->geometry.pixels_y;
+    const int64_t pixels = skf_held_pixels(context, &self->geometry);
     skf_stage(context, "write");
-    for (int i = 0; i < asked->pol_count + asked->has_psf && context->layout->rank == 0; i++) {
+    for (int i = 0; i < asked->pol_count + asked->has_psf && pixels > 0; i++) {
         char *image = i < asked->pol_count ? plane_of(self, asked->images, i) : asked->psf;
         const double sum = self->info.weight_sums[i < asked->pol_count ? i : 0];
         if (sum > 0)

@@ -3,6 +3,7 @@
 #include "imager/announce.h"
 #include "imager/channel_set.h"
 #include "imager/sources/mask.h"
+#include "plan/plan.h"
 #include "runtime/numbers.h"
 
 typedef struct job {
@@ -10,17 +11,17 @@ typedef struct job {
     skf_context *context;
     const skf_image_options *options;
     skf_products products;
-    skf_channel_set set; /* zeros on other ranks than 0 */
+    skf_channel_set set; /* zeros on ranks that hold no pixels */
     skf_part first;      /* of that set */
     int channels;        /* in it */
 } job;
 
-/* Collective. Rank 0 makes the call, as a stage, and all ranks get its status. */
-#define ON_ROOT(self, stage, call)                                                                           \
+/* Collective. The ranks that hold pixels make the call, as a stage, and all ranks get its status. */
+#define ON_HOLDERS(self, stage, call)                                                                        \
     (skf_stage((self)->context, stage),                                                                      \
-     end_on_root(self, (self)->context->layout->rank == 0 ? (call) : skf_ok()))
+     end_on_holders(self, skf_holds_pixels((self)->context, &(self)->imager->geometry) ? (call) : skf_ok()))
 
-static skf_status end_on_root(const job *self, skf_status status)
+static skf_status end_on_holders(const job *self, skf_status status)
 {
     status = skf_agree(self->context, status);
     skf_stage(self->context, NULL);
@@ -68,7 +69,7 @@ static skf_status make_dirty(job *self, int channel)
         SKF_TRY(skf_imager_dirty(self->imager, self->first.interval, self->first.channel + channel,
                                  skf_residuals_of(&self->set, channel),
                                  makes_psf ? skf_psf_of(&self->set, channel) : NULL));
-    return ON_ROOT(self, "write", write_dirty(self, channel, grids));
+    return ON_HOLDERS(self, "write", write_dirty(self, channel, grids));
 }
 
 static skf_status write_cleaned(job *self)
@@ -101,31 +102,32 @@ static skf_status clean(job *self)
     SKF_TRY(skf_allreduce(self->context->team, &self->imager->longest_baseline, &longest, 1, SKF_DOUBLE,
                           SKF_MAX));
     self->imager->longest_baseline = 0;
-    SKF_TRY(ON_ROOT(self, "clean",
-                    skf_start_cleaning(
-                        set, (set->channels > 1 ? &self->products.mfs_facts : set->facts)->beam, longest)));
+    SKF_TRY(
+        ON_HOLDERS(self, "clean",
+                   skf_start_cleaning(set, (set->channels > 1 ? &self->products.mfs_facts : set->facts)->beam,
+                                      longest)));
     for (int cycle = 1;; cycle++) {
         bool goes_on = false;
-        SKF_TRY(ON_ROOT(self, "clean", skf_clean_residuals(set, &goes_on)));
+        SKF_TRY(ON_HOLDERS(self, "clean", skf_clean_residuals(set, &goes_on)));
         SKF_TRY(skf_team_broadcast(self->context->team, &goes_on, sizeof goes_on, 0));
         if (!goes_on)
             break;
         result->major_cycles = (int)skf_max(result->major_cycles, cycle);
         for (int channel = 0; channel < self->channels; channel++) {
-            SKF_TRY(ON_ROOT(self, "clean", skf_draw_model(set, channel)));
+            SKF_TRY(ON_HOLDERS(self, "clean", skf_draw_model(set, channel)));
             SKF_TRY(skf_imager_residual(self->imager, self->first.interval, self->first.channel + channel,
                                         set->model, skf_residuals_of(set, channel)));
         }
     }
-    return ON_ROOT(self, "write", write_cleaned(self));
+    return ON_HOLDERS(self, "write", write_cleaned(self));
 }
 
 /* for each channel: the dirty images and the PSF -> FITS; then clean them together */
 static skf_status make_set(job *self)
 {
     skf_imager *imager = self->imager;
-    SKF_TRY(ON_ROOT(self, NULL,
-                    skf_channel_set_open(&self->set, &imager->observation, &imager->geometry, self->first)));
+    SKF_TRY(ON_HOLDERS(
+        self, NULL, skf_channel_set_open(&self->set, &imager->observation, &imager->geometry, self->first)));
     for (int channel = 0; channel < self->channels; channel++)
         SKF_TRY(make_dirty(self, channel));
     return self->options->clean ? clean(self) : skf_ok();

@@ -79,9 +79,7 @@ int64_t skf_model_bytes(const skf_model *model)
 {
     if (model->list.sources)
         return model->list.count * (int64_t)sizeof *model->list.sources;
-    const int64_t pixels = model->plan.pixels_x * model->plan.pixels_y;
-    return model->observation->context->layout->rank == 0 ? pixels * skf_real_bytes(model->plan.precision)
-                                                          : 0;
+    return skf_held_pixels(model->observation->context, &model->plan) * skf_real_bytes(model->plan.precision);
 }
 
 bool skf_model_is_centred_on(const skf_model *model, skf_sky_point centre)
@@ -195,6 +193,8 @@ static skf_status read_pixels(skf_model *model, skf_part part, skf_pol pol)
 {
     const skf_model_files *files = &model->files;
     const skf_image_options *options = &model->observation->options;
+    int64_t rows[2];
+    skf_plan_swath(model->observation->context->team, &model->plan, &rows[0], &rows[1]);
     skf_free(model->buffer);
     model->pixels = model->buffer = skf_alloc(skf_model_bytes(model), 1);
     if (!model->pixels)
@@ -206,7 +206,7 @@ static skf_status read_pixels(skf_model *model, skf_part part, skf_pol pol)
         if (share != 0)
             SKF_TRY(skf_model_file_add(files->is_prefix ? name : options->model, &files->header.layout,
                                        files->header.is_cube ? part.channel : 0,
-                                       files->naming.has_pol ? 0 : i, share, options->precision,
+                                       files->naming.has_pol ? 0 : i, rows, share, options->precision,
                                        model->buffer));
     }
     return skf_ok();
@@ -234,8 +234,9 @@ skf_status skf_model_read(skf_model *model, skf_part part, skf_pol pol)
     model->held_part = part;
     model->held_pol = pol;
     skf_stage(observation->context, "read");
-    return skf_agree(observation->context,
-                     observation->context->layout->rank == 0 ? read_pixels(model, part, pol) : skf_ok());
+    return skf_agree(observation->context, skf_holds_pixels(observation->context, &model->plan)
+                                               ? read_pixels(model, part, pol)
+                                               : skf_ok());
 }
 
 static skf_status check_count(const char *model, bool is_named, int files, int parts, const char *what)

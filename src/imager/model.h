@@ -1,5 +1,5 @@
 /* A model of the sky in Jy per pixel: one FITS file, or WSClean's files by interval, channel and
- * polarisation, or an array. Only rank 0 reads it. A source list may take its place. */
+ * polarisation, or an array. The ranks that hold its pixels read them. A source list may take its place. */
 #ifndef SKF_IMAGER_MODEL_H
 #define SKF_IMAGER_MODEL_H
 
@@ -12,7 +12,7 @@ typedef struct skf_model {
     skf_plan_options plan; /* for predicting from it */
     const char *array;     /* the caller's [part][pol][y][x], in place of files; on rank 0 */
     bool is_array;
-    const void *pixels; /* on rank 0 */
+    const void *pixels; /* this rank's rows */
     void *buffer;       /* that files are read into */
     skf_part held_part; /* what that holds */
     skf_pol held_pol;

@@ -210,10 +210,11 @@ static bool is_same_layout(const skf_model_layout *a, const skf_model_layout *b)
 }
 
 static skf_status add_rows(fitsfile *file, const char *path, const skf_model_layout *layout, int64_t plane,
-                           double factor, skf_precision precision, void *pixels, double *values)
+                           const int64_t rows[2], double factor, skf_precision precision, void *pixels,
+                           double *values)
 {
     const int64_t width = layout->pixels[0], height = layout->pixels[1];
-    for (int64_t row = 0; row < height; row++) {
+    for (int64_t row = rows[0]; row < rows[1]; row++) {
         int error = 0;
         if (fits_read_img_dbl(file, 1, 1 + (plane * height + row) * width, width, 0, values, NULL, &error))
             return cannot_read(path, error);
@@ -229,16 +230,16 @@ static skf_status add_rows(fitsfile *file, const char *path, const skf_model_lay
         }
         if (precision == SKF_PRECISION_DOUBLE)
             for (int64_t i = 0; i < width; i++)
-                ((double *)pixels)[row * width + i] += factor * values[i];
+                ((double *)pixels)[(row - rows[0]) * width + i] += factor * values[i];
         else
             for (int64_t i = 0; i < width; i++)
-                ((float *)pixels)[row * width + i] += (float)(factor * values[i]);
+                ((float *)pixels)[(row - rows[0]) * width + i] += (float)(factor * values[i]);
     }
     return skf_ok();
 }
 
 skf_status skf_model_file_add(const char *path, const skf_model_layout *layout, int64_t plane, int pol,
-                              double factor, skf_precision precision, void *pixels)
+                              const int64_t rows[2], double factor, skf_precision precision, void *pixels)
 {
     fitsfile *file;
     skf_model_header header;
@@ -251,7 +252,7 @@ skf_status skf_model_file_add(const char *path, const skf_model_layout *layout, 
     else if (!values)
         status = skf_no_memory("reading the model");
     else
-        status = add_rows(file, path, layout, plane * header.plane_stride + pol * header.pol_stride,
+        status = add_rows(file, path, layout, plane * header.plane_stride + pol * header.pol_stride, rows,
                           factor * header.janskys, precision, pixels, values);
     skf_free(values);
     int error = 0;

@@ -32,8 +32,9 @@ typedef struct skf_model_header {
 
 skf_status skf_model_file_describe(const char *path, skf_model_header *header);
 
-/* Adds `factor` times one plane and polarisation to `pixels`. Fails unless the file has `layout`. */
+/* Adds `factor` times one plane and polarisation to `pixels`, from rows[0] up to rows[1]. Fails unless the
+ * file has `layout`. */
 skf_status skf_model_file_add(const char *path, const skf_model_layout *layout, int64_t plane, int pol,
-                              double factor, skf_precision precision, void *pixels);
+                              const int64_t rows[2], double factor, skf_precision precision, void *pixels);
 
 #endif

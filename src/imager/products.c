@@ -5,11 +5,13 @@
 #include <sys/stat.h>
 
 #include "imager/announce.h"
+#include "plan/plan.h"
 #include "runtime/arrays.h"
 #include "runtime/numbers.h"
 
 enum {
-    PREVIEW_BYTES = 32 << 20
+    PREVIEW_BYTES = 32 << 20,
+    BEAM_SIDE = 1025, /* the pixels of a distributed PSF in which its beam is sought */
 };
 
 /* How many files of a product each part has. */
@@ -43,11 +45,16 @@ int64_t skf_raster_bytes(const skf_plan_options *geometry)
     return geometry->pixels_x * geometry->pixels_y * skf_real_bytes(geometry->precision);
 }
 
+int64_t skf_held_bytes(const skf_observation *observation, const skf_plan_options *geometry)
+{
+    return skf_held_pixels(observation->context, geometry) * skf_real_bytes(geometry->precision);
+}
+
 int64_t skf_products_bytes(const skf_observation *observation, const skf_plan_options *geometry)
 {
     int64_t bytes = observation->options.preview ? skf_min(PREVIEW_BYTES, 2 * skf_raster_bytes(geometry)) : 0;
     for (skf_product product = 0; product < SKF_PRODUCT_COUNT; product++)
-        bytes += count_sums(observation, product) * skf_raster_bytes(geometry);
+        bytes += count_sums(observation, product) * skf_held_bytes(observation, geometry);
     return bytes;
 }
 
@@ -99,11 +106,24 @@ static skf_status check_files(const skf_observation *observation, int64_t bytes)
     return skf_output_check(first, (int64_t)fmin(peak, 0x1p62));
 }
 
-static skf_status open_on_root(skf_products *products)
+static skf_rows rows_of(const skf_products *products, const void *pixels)
 {
-    const int64_t bytes = skf_raster_bytes(products->geometry);
-    if (!products->observation->options.no_files)
-        SKF_TRY(check_files(products->observation, bytes));
+    return skf_rows_of(products->observation->context, products->geometry, pixels);
+}
+
+static skf_status open_on_holder(skf_products *products)
+{
+    const skf_observation *observation = products->observation;
+    const int64_t bytes = skf_held_bytes(observation, products->geometry);
+    const skf_rows rows = rows_of(products, NULL);
+    const bool checks = !observation->options.no_files && observation->context->layout->rank == 0;
+    SKF_TRY(skf_agree_among(&rows, checks ? check_files(observation, skf_raster_bytes(products->geometry))
+                                          : skf_ok()));
+    if (rows.holders) {
+        char name[PATH_MAX];
+        skf_name_product(observation, observation->options.name, (skf_part){0}, SKF_PRODUCT_DIRTY, 0, name);
+        SKF_TRY(skf_check_common_folder(&rows, name));
+    }
     for (skf_product product = 0; product < SKF_PRODUCT_COUNT; product++) {
         const int count = count_sums(products->observation, product);
         if (count > 0)
@@ -120,7 +140,7 @@ skf_status skf_products_open(skf_products *products, const skf_observation *obse
     *products =
         (skf_products){observation, geometry, .result = result, .cubes = {observation, .geometry = geometry}};
     return skf_agree(observation->context,
-                     observation->context->layout->rank == 0 ? open_on_root(products) : skf_ok());
+                     skf_holds_pixels(observation->context, geometry) ? open_on_holder(products) : skf_ok());
 }
 
 void skf_products_close(skf_products *products)
@@ -137,7 +157,8 @@ typedef struct image_file {
     skf_product product;
     int pol;
     skf_image_label label;
-    skf_raster raster;
+    skf_raster raster; /* its pixels are those of the rows */
+    skf_rows rows;
     skf_output output;
     skf_status status;
 } image_file;
@@ -154,7 +175,7 @@ static void write_pixels(void *context, int64_t index, int thread)
 {
     (void)thread;
     image_file *file = (image_file *)context + index;
-    file->status = skf_fits_write_pixels(&file->output, &file->raster);
+    file->status = skf_write_rows(&file->rows, &file->output);
 }
 
 /* No file takes its place until all are whole, so that a full disk leaves an earlier set as it was. */
@@ -162,7 +183,7 @@ static skf_status write_files(const skf_products *products, image_file *files, i
 {
     skf_status status = skf_ok();
     int opened = 0;
-    while (opened < count && status.code == SKF_OK) {
+    while (opened < count && status.code == SKF_OK && products->observation->context->layout->rank == 0) {
         image_file *file = &files[opened];
         status = skf_output_open(file->name, &file->output);
         if (status.code != SKF_OK)
@@ -171,13 +192,14 @@ static skf_status write_files(const skf_products *products, image_file *files, i
         status = skf_write_image_header(&file->output, &file->raster, products->observation,
                                         products->geometry, &file->label);
     }
-    if (status.code == SKF_OK)
+    status = skf_agree_among(&files->rows, status);
+    if (status.code == SKF_OK && !files->rows.holders)
         skf_pool_for(products->observation->context->pool, count, write_pixels, files);
     for (int i = 0; i < count && status.code == SKF_OK; i++)
-        status = files[i].status;
+        status = files->rows.holders ? skf_write_rows(&files[i].rows, &files[i].output) : files[i].status;
     while (opened > 0)
         status = skf_output_close(&files[--opened].output, status);
-    return status;
+    return skf_agree_among(&files->rows, status);
 }
 
 static skf_status add_to_cubes(skf_products *products, const image_file *files, int count)
@@ -200,7 +222,7 @@ static skf_status announce(const skf_products *products, const image_file *file)
         skf_tell_user(observation, "wrote %s", file->name);
     if (file->product != (is_restored ? SKF_PRODUCT_RESTORED : SKF_PRODUCT_DIRTY))
         return skf_ok();
-    return skf_announce_image(observation, products->geometry, file->name, &file->raster, &file->label);
+    return skf_announce_image(observation, products->geometry, file->name, &file->rows, &file->label);
 }
 
 static skf_status hand_over(const skf_products *products, const image_file *file)
@@ -238,8 +260,12 @@ static skf_status write_set(skf_products *products, const skf_part_facts *facts,
 {
     const skf_observation *observation = products->observation;
     image_file *files = skf_alloc((int64_t)SKF_PRODUCT_COUNT * observation->options.pol_count, sizeof *files);
-    if (!files)
-        return skf_no_memory("writing the images");
+    const skf_rows rows = rows_of(products, NULL);
+    skf_status status = skf_agree_among(&rows, files ? skf_ok() : skf_no_memory("writing the images"));
+    if (!files || status.code != SKF_OK) {
+        skf_free(files);
+        return status;
+    }
     int count = 0;
     for (skf_product product = 0; product < SKF_PRODUCT_COUNT; product++)
         for (int pol = 0; images[product] && pol < count_files(observation, product); pol++) {
@@ -253,10 +279,11 @@ static skf_status write_set(skf_products *products, const skf_part_facts *facts,
                                             facts->visibility_weight_sums[pol],
                                             facts->beam,
                                             .is_model = product == SKF_PRODUCT_MODEL};
-            file->raster = skf_raster_of(products->geometry,
-                                         images[product] + pol * skf_raster_bytes(products->geometry));
+            const char *pixels = images[product] + pol * skf_held_bytes(observation, products->geometry);
+            file->raster = skf_raster_of(products->geometry, pixels);
+            file->rows = rows_of(products, pixels);
         }
-    const skf_status status = deliver(products, files, count, facts->part);
+    status = deliver(products, files, count, facts->part);
     skf_free(files);
     return status;
 }
@@ -274,7 +301,8 @@ static void add_to_mfs(skf_products *products, const skf_part_facts *facts, skf_
 {
     const skf_plan_options *geometry = products->geometry;
     skf_pool *pool = products->observation->context->pool;
-    const int64_t bytes = skf_raster_bytes(geometry), pixels = geometry->pixels_x * geometry->pixels_y;
+    const int64_t bytes = skf_held_bytes(products->observation, geometry),
+                  pixels = bytes / skf_real_bytes(geometry->precision);
     for (int pol = 0; pol < count_sums(products->observation, product); pol++) {
         char *mfs = products->mfs[product] + pol * bytes;
         if (facts->part.channel == 0)
@@ -307,25 +335,36 @@ static skf_beam fit_beam(const skf_observation *observation, skf_part part, cons
 }
 
 skf_beam skf_beam_of(const skf_observation *observation, const skf_plan_options *geometry, skf_part part,
-                     const void *psf)
+                     const skf_raster *psf)
 {
     const skf_image_options *options = &observation->options;
     const double scale = geometry->scale_x;
-    const skf_raster raster = skf_raster_of(geometry, psf);
     if (options->has_beam)
         return (skf_beam){options->beam_major / scale, options->beam_minor / scale, options->beam_angle};
     if (psf)
-        return fit_beam(observation, part, &raster);
+        return fit_beam(observation, part, psf);
     const double none =
         options->clean || options->always_restored ? 0 : NAN; /* whose readers need the keys */
     return (skf_beam){none, none, none};
 }
 
+static skf_status find_beam(const skf_products *products, skf_part_facts *facts, const char *psf)
+{
+    const skf_rows rows = rows_of(products, psf);
+    const bool fits = psf && facts->weight_sums[0] > 0, gathers = fits && rows.holders;
+    skf_raster raster = rows.raster;
+    const skf_status status = gathers ? skf_gather_middle(&rows, BEAM_SIDE, &raster) : skf_ok();
+    if (status.code == SKF_OK)
+        facts->beam =
+            skf_beam_of(products->observation, products->geometry, facts->part, fits ? &raster : NULL);
+    skf_free(gathers ? (void *)raster.pixels : NULL);
+    return status;
+}
+
 static skf_status write_dirty(skf_products *products, skf_part_facts *facts, const char *dirty,
                               const char *psf)
 {
-    facts->beam = skf_beam_of(products->observation, products->geometry, facts->part,
-                              facts->weight_sums[0] > 0 ? psf : NULL);
+    SKF_TRY(find_beam(products, facts, psf));
     const char *restored = products->observation->options.clean ? NULL : dirty;
     return write_set(products, facts,
                      (const char *const[SKF_PRODUCT_COUNT]){dirty, psf, [SKF_PRODUCT_RESTORED] = restored});

@@ -1,5 +1,5 @@
 /* A run's image files, and the MFS images that the channels of an interval add up to. Only rank 0 holds
- * pixels. */
+ * pixels, or each node's first rank if the images are distributed. */
 #ifndef SKF_IMAGER_PRODUCTS_H
 #define SKF_IMAGER_PRODUCTS_H
 
@@ -23,16 +23,17 @@ typedef struct skf_products {
     skf_cubes cubes;
 } skf_products;
 
-/* The bytes of one image. */
+/* The bytes of one image, and those of them that this rank holds. */
 int64_t skf_raster_bytes(const skf_plan_options *geometry);
+int64_t skf_held_bytes(const skf_observation *observation, const skf_plan_options *geometry);
 
 skf_raster skf_raster_of(const skf_plan_options *geometry, const void *pixels);
 
 /* The options' beam, or the one that fits a part's `psf`, which is NULL if it is blank or was not made. */
 skf_beam skf_beam_of(const skf_observation *observation, const skf_plan_options *geometry, skf_part part,
-                     const void *psf);
+                     const skf_raster *psf);
 
-/* The memory that they take on rank 0, beside the images that they are given. */
+/* The memory that they take on this rank, beside the images that they are given. */
 int64_t skf_products_bytes(const skf_observation *observation, const skf_plan_options *geometry);
 
 /* Checks that the files can be written. Collective. Close them also on failure. */
@@ -40,7 +41,7 @@ skf_status skf_products_open(skf_products *products, const skf_observation *obse
                              const skf_plan_options *geometry, skf_image_result *result);
 void skf_products_close(skf_products *products);
 
-/* The rest is for rank 0. */
+/* The rest is for the ranks that hold pixels, and collective among them. */
 
 /* The file of a product under a prefix. `pol` is an index into the options' polarisations. */
 void skf_name_product(const skf_observation *observation, const char *prefix, skf_part part,

@@ -7,7 +7,15 @@ static skf_status create_density(skf_weigher *weigher)
     const skf_plan_options *plan = weigher->cache->geometries[0];
     weigher->is_counted = false;
     return skf_density_create(weigher->cache->observation->context, plan->pixels_x, plan->pixels_y,
-                              plan->scale_x, plan->scale_y, weigher->density_room, &weigher->density);
+                              plan->scale_x, plan->scale_y, plan->distributed, weigher->density_room,
+                              &weigher->density);
+}
+
+int64_t skf_bytes_to_weigh(const skf_observation *observation, const skf_plan_options *plan)
+{
+    if (observation->options.weighting == SKF_WEIGHT_NATURAL)
+        return 0;
+    return skf_density_least_bytes(observation->context, plan->pixels_x, plan->pixels_y, plan->distributed);
 }
 
 skf_status skf_weigher_open(skf_weigher *weigher, skf_cache *cache, bool is_bold)
@@ -22,14 +30,13 @@ skf_status skf_weigher_open(skf_weigher *weigher, skf_cache *cache, bool is_bold
         .rule = {.taper = options->taper, options->inner_taper, options->outer_taper, &observation->limits}};
     SKF_TRY(skf_agree(context, skf_pick_weight_kernels(plan->precision, &weigher->kernels)));
 
-    const bool counts = options->weighting != SKF_WEIGHT_NATURAL;
-    const int64_t bytes = counts ? skf_density_least_bytes(context, plan->pixels_x, plan->pixels_y) : 0;
+    const int64_t bytes = skf_bytes_to_weigh(observation, plan);
     if (is_bold)
         SKF_TRY(
             skf_cache_hold_boldly(cache, bytes, skf_count_parts(observation) == 1, &weigher->density_room));
     else
         SKF_TRY(skf_cache_hold_safely(cache, bytes, "an image", &weigher->density_room));
-    if (counts)
+    if (bytes > 0)
         SKF_TRY(create_density(weigher));
     cache->room = skf_room(context);
     return skf_ok();
@@ -80,6 +87,26 @@ skf_status skf_make_rule(const skf_image_options *options, skf_density *density,
     return skf_rank_filter(skf_density_group(density), rule, options->rank_filter, options->rank_filter_size);
 }
 
+/* Gives the density the samples of the channels from `first` up to `end`. */
+static skf_status add_samples(skf_weigher *weigher, skf_part first, int end)
+{
+    skf_cache *cache = weigher->cache;
+    skf_context *context = cache->observation->context;
+    for (skf_part other = first; other.channel < end; other.channel++) {
+        const skf_cached *held = skf_cache_find(cache, other);
+        if (held && held->is_weighted) /* it takes the weights of the data */
+            skf_cache_drop(cache);
+        SKF_TRY(skf_cache_cover(cache, other));
+        for (int64_t i = 0, start = skf_cache_first_load(cache); i < cache->loads; i++) {
+            SKF_TRY(skf_cache_fetch(cache, (start + i) % cache->loads));
+            skf_stage(context, "weight");
+            const skf_view *view = skf_cache_view(cache, other, 0);
+            skf_density_add(weigher->density, weigher->kernels, view->blocks, view->count);
+        }
+    }
+    return skf_ok();
+}
+
 /* As in WSClean, the weights of the first polarisation are counted for all, which then share a PSF. */
 skf_status skf_count_weights(skf_weigher *weigher, skf_part part)
 {
@@ -101,17 +128,10 @@ skf_status skf_count_weights(skf_weigher *weigher, skf_part part)
 
     skf_stage(context, "weight");
     skf_density_clear(weigher->density);
-    for (skf_part other = first; other.channel < end; other.channel++) {
-        held = skf_cache_find(cache, other);
-        if (held && held->is_weighted) /* it takes the weights of the data */
-            skf_cache_drop(cache);
-        SKF_TRY(skf_cache_cover(cache, other));
-        for (int64_t i = 0, start = skf_cache_first_load(cache); i < cache->loads; i++) {
-            SKF_TRY(skf_cache_fetch(cache, (start + i) % cache->loads));
-            skf_stage(context, "weight");
-            const skf_view *view = skf_cache_view(cache, other, 0);
-            skf_density_add(weigher->density, weigher->kernels, view->blocks, view->count);
-        }
+    SKF_TRY(add_samples(weigher, first, end));
+    if (cache->geometries[0]->distributed) {
+        SKF_TRY(skf_density_pack(weigher->density));
+        SKF_TRY(add_samples(weigher, first, end));
     }
     weigher->is_counted = true;
     weigher->counted = first;

@@ -8,7 +8,7 @@
 static const double least_single_epsilon = 1e-5;
 
 const char *const precision_names[] = {"auto", "single", "double", NULL};
-const char *const reduce_names[] = {"auto", "mpi", "ring", "nccl", "fused", "route", "local", NULL};
+const char *const reduce_names[] = {"auto", "mpi", "ring", "nccl", "fused", "route", "local", "strips", NULL};
 const char *const parity_names[] = {"all", "even", "odd", NULL};
 const char *const frame_names[] = {"input", "topo", "bary", "lsrk", NULL};
 const char *const backend_names[] = {"auto", "cpu", "cuda", "opencl", NULL};

@@ -20,8 +20,9 @@ static skf_status check_values(const skf_resampling *r, const void *const *value
 
 static skf_status check_model(const skf_plan *plan, const void *model)
 {
-    return plan->problem.context->layout->rank == 0 && !model
-               ? skf_fail(SKF_ERROR_ARGUMENT, "rank 0 has no model")
+    const skf_context *context = plan->problem.context;
+    return skf_holds_pixels(context, &plan->options) && !model
+               ? skf_fail(SKF_ERROR_ARGUMENT, "rank %d has no model", context->layout->rank)
                : skf_ok();
 }
 
@@ -48,7 +49,9 @@ static skf_status check_request(const skf_plan *plan, request *asked, skf_status
         status = skf_fail(SKF_ERROR_ARGUMENT, "an image takes only the flags SKF_ADD and SKF_EVERY_RANK");
     else if (asked->products > 1 && !plan->options.psf)
         status = skf_fail(SKF_ERROR_ARGUMENT, "a PSF needs a plan made with the option psf");
-    else if ((context->layout->rank == 0 || asked->flags & SKF_EVERY_RANK) &&
+    else if (asked->flags & SKF_EVERY_RANK && plan->options.distributed)
+        status = skf_fail(SKF_ERROR_ARGUMENT, "a distributed image cannot go to every rank");
+    else if ((skf_holds_pixels(context, &plan->options) || asked->flags & SKF_EVERY_RANK) &&
              (!asked->images[0] || !asked->images[asked->products - 1]))
         status = skf_fail(SKF_ERROR_ARGUMENT, "a rank that gets the image has no array for it");
     else if (asked->factor != 0 && status.code == SKF_OK)
@@ -140,8 +143,9 @@ static skf_status make_images(skf_plan *plan, const request *asked)
     SKF_TRY(status);
 
     skf_stage(context, "fft");
-    for (int i = 0; i < asked->products && context->layout->rank == 0 && !(asked->flags & SKF_ADD); i++)
-        skf_copy_array(context->pool, asked->images[i], NULL, bytes);
+    const int64_t held = skf_held_pixels(context, &plan->options) * skf_real_bytes(plan->fov.precision);
+    for (int i = 0; i < asked->products && held > 0 && !(asked->flags & SKF_ADD); i++)
+        skf_copy_array(context->pool, asked->images[i], NULL, held);
     skf_stage(context, "grid");
     skf_resample(r, asked->values, asked->factor != 0);
     SKF_TRY(skf_driver_image(&plan->driver, pass, asked->images, asked->products));

@@ -17,7 +17,8 @@ typedef struct skf_problem {
     skf_sorted sorted;
 
     skf_group group;
-    int products; /* at most, in one pass */
+    int products;     /* at most, in one pass */
+    bool distributed; /* as in the plan's options */
     bool planes_travel;
     const skf_tile_map *grid_map; /* of the tiles that a GPU grids into */
     const skf_tile_map *all_map;  /* of those that are transformed */
@@ -68,6 +69,11 @@ typedef struct skf_back_end {
     /* The FFT and the w screens: adds the tiles to the images and zeroes them, or makes them from the model.
      * Collective in the group. */
     void (*transform)(void *state, const skf_pass *pass, const skf_tiles *tiles);
+
+    /* The FFT's two passes by themselves, for one product. NULL on a GPU. */
+    void (*transform_strips)(void *state, const skf_pass *pass, const skf_plane_group *planes,
+                             const skf_tiles *tiles, int product);
+    void (*transform_lines)(void *state, const skf_pass *pass, const skf_plane_group *planes);
 
     /* Where a gridded plane lies in device memory, for summing it there. If `is_own`, the sum stays until it
      * is transformed. NULL on the CPU. */

@@ -4,6 +4,7 @@
 
 #include "plan/layout.h"
 #include "plan/reducers.h"
+#include "plan/transposition.h"
 #include "runtime/arrays.h"
 
 /* groups -> reducers -> maps of occupied tiles -> back end -> sectors and rounds -> their memory */
@@ -16,6 +17,8 @@ static skf_status set_up(skf_driver *d, skf_problem *p, skf_reduce_mode mode, in
     p->products = (int)skf_min(products, d->back_end->products);
     SKF_TRY(skf_group_open(group, context, by_node && d->back_end->shares_host));
 
+    if (p->distributed && group->count > 1)
+        mode = SKF_REDUCE_STRIPS;
     /* A GPU transforms a plane sooner than a network could deliver it. */
     const bool may_choose = mode == SKF_REDUCE_AUTO && group->count > 1 && d->back_end->shares_host;
     if (mode == SKF_REDUCE_AUTO)
@@ -36,7 +39,7 @@ static skf_status set_up(skf_driver *d, skf_problem *p, skf_reduce_mode mode, in
 
     const skf_reducer *to = d->reducers[SKF_TO_IMAGE], *back = d->reducers[SKF_FROM_IMAGE];
     if (context->layout->ranks > 1)
-        SKF_TRY(skf_group_alloc(group, p->products * skf_image_bytes(&p->geometry.fov), &d->images));
+        SKF_TRY(skf_group_alloc(group, p->products * d->image_bytes, &d->images));
     SKF_TRY(skf_group_alloc(group, p->space_bytes, &p->space));
     if (d->back_end->shares_host || to->through_host)
         SKF_TRY(skf_group_alloc(group, d->sector_bytes, &d->sector));
@@ -49,7 +52,8 @@ skf_status skf_driver_open(skf_driver *driver, skf_problem *problem, skf_reduce_
 {
     const skf_status status = set_up(driver, problem, mode, products, true);
     const skf_team_layout *layout = problem->context->layout;
-    if (status.code != SKF_ERROR_MEMORY || problem->gpu || layout->ranks == layout->nodes)
+    if (status.code != SKF_ERROR_MEMORY || problem->gpu || problem->distributed ||
+        layout->ranks == layout->nodes)
         return status;
 
     /* Ranks can do without shared memory, at the cost of an image each. */
@@ -89,7 +93,7 @@ skf_status skf_driver_hold_model(skf_driver *d, int64_t samples, const skf_tiles
     *model = d->model.memory ? &d->model : NULL;
     if (*model || !skf_has_towers(&p->geometry) || !d->reducers[SKF_TO_IMAGE]->is_local)
         return skf_ok();
-    d->model = (skf_tiles){p->all_map, {0, p->geometry.planes}, .products = 1};
+    d->model = (skf_tiles){p->all_map, {.end = p->geometry.planes}, .products = 1};
     const int64_t bytes = skf_tiles_bytes(&d->model), share = p->group.member == 0 ? bytes : 0;
     int64_t sums[] = {samples * p->geometry.cell_bytes - share,
                       bytes > skf_room(p->context) / p->context->layout->node_ranks * p->group.members};
@@ -126,7 +130,10 @@ static skf_status pass_over_planes(skf_driver *d, const skf_pass *pass, int pass
         if (to_image)
             SKF_TRY(reducer->grid_and_reduce(d, pass, round, &owned));
         skf_stage(context, "fft");
-        back_end->transform(d->back_state, pass, &owned);
+        if (skf_shares_planes(d))
+            SKF_TRY(skf_transform_across(d, pass, round, &owned));
+        else
+            back_end->transform(d->back_state, pass, &owned);
         if (!to_image)
             SKF_TRY(reducer->send_and_degrid(d, pass, round, &owned));
         skf_show_progress(context, to_image ? "imaging" : "predicting",
@@ -139,13 +146,71 @@ static skf_status pass_over_planes(skf_driver *d, const skf_pass *pass, int pass
     return skf_agree(context, back_end->end ? back_end->end(d->back_state, pass) : skf_ok());
 }
 
-/* Each group adds its planes to images of its own, and those are summed once at the end of a pass. */
+/* The part of the caller's image that a group's own stands for: its first byte, and how many. */
+static int64_t find_part(const skf_driver *d, int group, int64_t *bytes)
+{
+    const skf_problem *p = d->problem;
+    const int64_t lines = p->geometry.fov.pixels[SKF_U],
+                  line_bytes = skf_image_bytes(&p->geometry.fov) / lines;
+    const skf_swath swath =
+        skf_shares_planes(d) ? skf_swath_of(lines, p->group.count, group) : skf_swath_of(lines, 1, 0);
+    *bytes = (swath.end_line - swath.first_line) * line_bytes;
+    return p->distributed ? 0 : swath.first_line * line_bytes;
+}
+
+/* Adds the groups' images of one product to the caller's: swaths as they lie, or else gathered, and whole
+ * images summed. For leaders. */
+static skf_status collect(skf_driver *d, char *own, char *image)
+{
+    const skf_problem *p = d->problem;
+    const skf_group *group = &p->group;
+    const skf_precision precision = p->geometry.fov.precision;
+    const int64_t size = skf_real_bytes(precision);
+    int64_t bytes;
+    find_part(d, group->index, &bytes);
+    if (group->leaders && !skf_shares_planes(d))
+        SKF_TRY(skf_reduce(group->leaders, own, own, bytes / size,
+                           precision == SKF_PRECISION_SINGLE ? SKF_FLOAT : SKF_DOUBLE, SKF_SUM, 0));
+    const bool gathers = skf_shares_planes(d) && !p->distributed;
+    if (group->index > 0 && !p->distributed)
+        return gathers ? skf_team_exchange(group->leaders, own, bytes, 0, NULL, 0, 0) : skf_ok();
+    skf_add_array(p->context->pool, image, 1, own, bytes / size, precision);
+    for (int from = 1; gathers && from < group->count; from++) {
+        const int64_t first = find_part(d, from, &bytes);
+        SKF_TRY(skf_team_exchange(group->leaders, NULL, 0, 0, own, bytes, from));
+        skf_add_array(p->context->pool, image + first, 1, own, bytes / size, precision);
+    }
+    return skf_ok();
+}
+
+/* The adjoint. */
+static skf_status distribute(skf_driver *d, const char *model)
+{
+    const skf_problem *p = d->problem;
+    const skf_group *group = &p->group;
+    int64_t bytes;
+    find_part(d, group->index, &bytes);
+    if (group->index == 0 || p->distributed)
+        skf_copy_array(p->context->pool, d->images, model, bytes);
+    if (!group->leaders || p->distributed)
+        return skf_ok();
+    if (!skf_shares_planes(d))
+        return skf_team_broadcast(group->leaders, d->images, bytes, 0);
+    if (group->index > 0)
+        return skf_team_exchange(group->leaders, NULL, 0, 0, d->images, bytes, 0);
+    for (int to = 1; to < group->count; to++) {
+        const int64_t first = find_part(d, to, &bytes);
+        SKF_TRY(skf_team_exchange(group->leaders, model + first, bytes, to, NULL, 0, 0));
+    }
+    return skf_ok();
+}
+
+/* Each group adds its planes to images of its own, and those are collected once at the end of a pass. */
 skf_status skf_driver_image(skf_driver *d, skf_pass pass, void *const *images, int products)
 {
     skf_problem *p = d->problem;
     skf_context *context = p->context;
-    const skf_precision precision = p->geometry.fov.precision;
-    const int64_t bytes = skf_image_bytes(&p->geometry.fov), pixels = bytes / skf_real_bytes(precision);
+    const int64_t bytes = d->image_bytes;
     const int at_once = (int)skf_min(products, p->products);
 
     pass.way = SKF_TO_IMAGE;
@@ -154,9 +219,9 @@ skf_status skf_driver_image(skf_driver *d, skf_pass pass, void *const *images, i
     for (int first = 0; first < products; first += at_once) {
         pass.first_product = first;
         for (int i = 0; i < at_once; i++)
-            pass.images[i] = d->images ? d->images + i * bytes : images[first + i];
+            pass.images[i] = bytes ? d->images + i * bytes : images[first + i];
         skf_stage(context, "fft");
-        if (d->images && !d->images_are_zero)
+        if (bytes && !d->images_are_zero)
             skf_group_zero(&p->group, d->images, at_once * bytes);
         if (d->sector && !d->sector_is_zero)
             skf_group_zero(&p->group, d->sector, d->sector_bytes);
@@ -167,11 +232,8 @@ skf_status skf_driver_image(skf_driver *d, skf_pass pass, void *const *images, i
         d->sector_is_zero = true;
 
         skf_status status = skf_ok();
-        if (p->group.leaders)
-            status = skf_reduce(p->group.leaders, d->images, d->images, at_once * pixels,
-                                precision == SKF_PRECISION_SINGLE ? SKF_FLOAT : SKF_DOUBLE, SKF_SUM, 0);
-        for (int i = 0; i < at_once && d->images && context->layout->rank == 0 && status.code == SKF_OK; i++)
-            skf_add_array(context->pool, images[first + i], 1, pass.images[i], pixels, precision);
+        for (int i = 0; i < at_once && bytes && p->group.member == 0 && status.code == SKF_OK; i++)
+            status = collect(d, pass.images[i], images[first + i]);
         SKF_TRY(skf_agree(context, status));
     }
     return skf_ok();
@@ -181,20 +243,13 @@ skf_status skf_driver_predict(skf_driver *d, skf_pass pass, const void *model)
 {
     skf_problem *p = d->problem;
     skf_context *context = p->context;
-    const int64_t bytes = skf_image_bytes(&p->geometry.fov);
     d->images_are_zero = false;
     d->sector_is_zero &= pass.model != NULL;
 
     skf_stage(context, "reduce");
-    if (d->images) {
-        if (context->layout->rank == 0)
-            skf_copy_array(context->pool, d->images, model, bytes);
-        SKF_TRY(skf_agree(context, p->group.leaders
-                                       ? skf_team_broadcast(p->group.leaders, d->images, bytes, 0)
-                                       : skf_ok()));
-        skf_group_barrier(&p->group);
-        model = d->images;
-    }
+    SKF_TRY(skf_agree(context, d->image_bytes && p->group.member == 0 ? distribute(d, model) : skf_ok()));
+    skf_group_barrier(&p->group);
+    model = d->image_bytes ? d->images : model;
     pass.way = SKF_FROM_IMAGE;
     pass.samples = &p->sorted;
     pass.products = 1;

@@ -1,5 +1,4 @@
-/* Moves occupied tiles between each group's own planes of a round and the sectors' owners. At step s a group
- * deals with the owner s places after it and the group s places before, so that all links work at once. */
+/* Moves occupied tiles between each group's own tiles of a round and the sectors' owners. */
 #ifndef SKF_PLAN_EXCHANGE_H
 #define SKF_PLAN_EXCHANGE_H
 
@@ -8,18 +7,27 @@
 typedef struct skf_exchange {
     skf_problem *problem;
     const skf_schedule *schedule;
-    skf_tile_map guest_map; /* another group's tiles in this group's sector */
+    int at_once;            /* guests in one step */
+    skf_tile_map guest_map; /* their tiles in this group's sector, one guest's strips after another's */
     char *guest_tiles;
+
+    /* The step in flight. */
+    skf_way way;
+    skf_tiles own, owned;
+    int guests;
+    skf_status status;
 } skf_exchange;
 
-/* `sector_bytes` holds any of this group's sectors. Close it also on failure; closing zeros does nothing.
- * All three are collective in the team. */
+/* `guest_bytes` holds the tiles that any `at_once` groups have in a sector of this one. Close it also on
+ * failure; closing zeros does nothing. All four are collective in the team. */
 skf_status skf_exchange_open(skf_exchange *exchange, skf_problem *problem, const skf_schedule *schedule,
-                             int64_t sector_bytes);
+                             int at_once, int64_t guest_bytes);
 void skf_exchange_close(skf_exchange *exchange);
 
-/* To the image: adds every group's `own` to the `owned` of their owners. From it: fills `own` from them. */
-skf_status skf_exchange_round(skf_exchange *exchange, skf_way way, int round, const skf_tiles *own,
-                              const skf_tiles *owned);
+/* To the image: adds every group's `own` to the `owned` of their owners. From it: fills `own` from them.
+ * Between the two calls `own` is the exchange's, but the group may add to `owned`, or read it. */
+void skf_exchange_start(skf_exchange *exchange, skf_way way, int round, const skf_tiles *own,
+                        const skf_tiles *owned);
+skf_status skf_exchange_finish(skf_exchange *exchange);
 
 #endif

@@ -31,12 +31,17 @@ static skf_status check_axis(char name, int64_t pixels, double scale, double cen
     return skf_ok();
 }
 
+static bool needs_cpu(const skf_plan_options *o)
+{
+    return o->reduce == SKF_REDUCE_ROUTE || o->reduce == SKF_REDUCE_STRIPS || o->distributed;
+}
+
 skf_status skf_plan_check_options(const skf_plan_options *o)
 {
     SKF_TRY(check_axis('x', o->pixels_x, o->scale_x, o->centre_x, o->ignore_w));
     SKF_TRY(check_axis('y', o->pixels_y, o->scale_y, o->centre_y, o->ignore_w));
     if ((unsigned)o->precision > SKF_PRECISION_DOUBLE || (unsigned)o->order > SKF_Y_FASTEST ||
-        (unsigned)o->reduce > SKF_REDUCE_LOCAL || (unsigned)o->backend > SKF_BACKEND_OPENCL)
+        (unsigned)o->reduce > SKF_REDUCE_STRIPS || (unsigned)o->backend > SKF_BACKEND_OPENCL)
         return skf_fail(SKF_ERROR_ARGUMENT, "the precision, pixel order, reduce mode or back end is unknown");
     const bool single = o->precision == SKF_PRECISION_SINGLE;
     const double least = single ? SKF_LEAST_EPSILON_SINGLE : SKF_LEAST_EPSILON_DOUBLE;
@@ -46,8 +51,11 @@ skf_status skf_plan_check_options(const skf_plan_options *o)
                         single ? "single" : "double", least);
     if (o->reduce == SKF_REDUCE_NCCL && o->backend != SKF_BACKEND_AUTO && o->backend != SKF_BACKEND_CUDA)
         return skf_fail(SKF_ERROR_ARGUMENT, "the reduce mode nccl needs the CUDA back end");
-    if (o->reduce == SKF_REDUCE_ROUTE && o->backend != SKF_BACKEND_AUTO && o->backend != SKF_BACKEND_CPU)
-        return skf_fail(SKF_ERROR_ARGUMENT, "the reduce mode route needs the CPU back end");
+    if (o->distributed && o->reduce != SKF_REDUCE_AUTO && o->reduce != SKF_REDUCE_STRIPS)
+        return skf_fail(SKF_ERROR_ARGUMENT, "a distributed image needs the reduce mode strips, or auto");
+    if (needs_cpu(o) && o->backend != SKF_BACKEND_AUTO && o->backend != SKF_BACKEND_CPU)
+        return skf_fail(SKF_ERROR_ARGUMENT, "the reduce mode %s needs the CPU back end",
+                        o->reduce == SKF_REDUCE_ROUTE ? "route" : "strips");
     return skf_ok();
 }
 
@@ -76,12 +84,44 @@ int64_t skf_plan_ample_memory(const skf_plan_options *options)
     return 40 * skf_image_bytes(&fov);
 }
 
+static const skf_team_layout *layout_of(const skf_team *team)
+{
+    static const skf_team_layout alone = {.ranks = 1, .nodes = 1, .node_ranks = 1, .cores = 1};
+    return team ? skf_team_get_layout(team) : &alone;
+}
+
+bool skf_plan_swath(const skf_team *team, const skf_plan_options *options, int64_t *first, int64_t *end)
+{
+    const skf_team_layout *layout = layout_of(team);
+    skf_plan_options o;
+    const bool holds = SKF_SIZED_TAKE(skf_plan_options, &o, options).code == SKF_OK &&
+                       (o.distributed ? layout->node_rank : layout->rank) == 0;
+    const int64_t lines = o.order == SKF_X_FASTEST ? o.pixels_y : o.pixels_x;
+    const skf_swath swath =
+        skf_swath_of(holds ? lines : 0, o.distributed ? layout->nodes : 1, o.distributed ? layout->node : 0);
+    *first = swath.first_line;
+    *end = swath.end_line;
+    return holds;
+}
+
+bool skf_holds_pixels(const skf_context *context, const skf_plan_options *options)
+{
+    int64_t first, end;
+    return skf_plan_swath(context->team, options, &first, &end);
+}
+
+int64_t skf_held_pixels(const skf_context *context, const skf_plan_options *options)
+{
+    int64_t first, end;
+    skf_plan_swath(context->team, options, &first, &end);
+    return (end - first) * (options->order == SKF_X_FASTEST ? options->pixels_x : options->pixels_y);
+}
+
 int64_t skf_plan_least_memory(const skf_team *team, const skf_plan_options *options, int64_t rows,
                               int64_t samples)
 {
     (void)rows;
-    const skf_team_layout alone = {.ranks = 1, .nodes = 1, .node_ranks = 1, .cores = 1};
-    const skf_team_layout *layout = team ? skf_team_get_layout(team) : &alone;
+    const skf_team_layout *layout = layout_of(team);
     skf_plan_options o;
     if (SKF_SIZED_TAKE(skf_plan_options, &o, options).code != SKF_OK)
         return INT64_MAX;
@@ -98,10 +138,14 @@ int64_t skf_plan_least_memory(const skf_team *team, const skf_plan_options *opti
         has_gpus ? options->reduce == SKF_REDUCE_FUSED && layout->ranks > 1 : layout->nodes > 1;
     const int planes = tiles_travel ? 3 * groups : 1;
     /* Complex planes, one between the passes, and the images. */
-    const double grid =
-        image *
-        (2 * oversampling[SKF_V] * (oversampling[SKF_U] * (planes + (summed ? layout->node_ranks : 0)) + 1) +
-         (layout->ranks > 1 ? groups : 0));
+    double grid = image * (2 * oversampling[SKF_V] *
+                               (oversampling[SKF_U] * (planes + (summed ? layout->node_ranks : 0)) + 1) +
+                           (layout->ranks > 1 ? groups : 0));
+    /* For a distributed image, the smallest round takes under a 32nd of a complex plane and eight strips. */
+    const double lines = (double)fov.pixels[SKF_U], cells = oversampling[SKF_V] * (double)fov.pixels[SKF_V];
+    if (o.distributed && layout->nodes > 1)
+        grid = image * (2 * oversampling[SKF_U] * oversampling[SKF_V] * (1.0 / 32 + 8 * SKF_TILE / cells) +
+                        (layout->node_ranks > 1 ? 1.0 / layout->nodes + 2 * SKF_PANEL / lines : 0));
     const double runs = (double)samples * sizeof(skf_run),
                  threads = options->threads ? options->threads : layout->cores;
     const double scratch = layout->node_ranks * threads *
@@ -115,8 +159,8 @@ static skf_status compare_ranks(const skf_plan *plan, skf_coverage *coverage, sk
 {
     const skf_context *context = plan->problem.context;
     const skf_plan_options *o = &plan->options;
-    const int switches =
-        o->flip_u | o->flip_v << 1 | o->flip_w << 2 | o->ignore_w << 3 | o->divide_by_n << 4 | o->psf << 5;
+    const int switches = o->flip_u | o->flip_v << 1 | o->flip_w << 2 | o->ignore_w << 3 |
+                         o->divide_by_n << 4 | o->psf << 5 | o->distributed << 6;
     const double asked[] = {
         (double)o->pixels_x, (double)o->pixels_y, o->scale_x, o->scale_y, o->centre_x, o->centre_y,
         o->epsilon,          o->precision,        o->order,   o->reduce,  o->backend,  switches};
@@ -147,7 +191,7 @@ static skf_status compare_ranks(const skf_plan *plan, skf_coverage *coverage, sk
 static skf_status open_gpu(skf_plan *plan)
 {
     const skf_plan_options *o = &plan->options;
-    skf_backend backend = o->reduce == SKF_REDUCE_ROUTE ? SKF_BACKEND_CPU : o->backend;
+    skf_backend backend = needs_cpu(o) ? SKF_BACKEND_CPU : o->backend;
     if (o->reduce == SKF_REDUCE_NCCL)
         backend = SKF_BACKEND_CUDA;
     return plan->problem.gpu ? skf_ok()
@@ -291,6 +335,7 @@ static skf_status prepare(skf_plan *plan, const skf_block *blocks, int64_t count
     skf_problem *p = &plan->problem;
     skf_context *context = p->context;
     plan->fov = fov_of(&plan->options);
+    p->distributed = plan->options.distributed;
     skf_stage(context, "sort");
 
     skf_coverage coverage = {0};
@@ -375,7 +420,7 @@ void skf_plan_destroy(skf_plan *plan)
 
 void skf_plan_reweigh(skf_plan *plan, const void *const *weights)
 {
-    if (plan->info.reduce == SKF_REDUCE_ROUTE) /* whose rows took their weights with them */
+    if (plan->driver.route.problem) /* whose rows took their weights with them */
         skf_plan_rest(plan);
     for (int64_t b = 0; b < plan->resampling.given; b++)
         plan->resampling.blocks[b].weights = plan->problem.sorted.blocks[b].weights =

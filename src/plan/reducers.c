@@ -1,5 +1,6 @@
 #include "plan/reducers.h"
 
+#include "plan/transposition.h"
 #include "runtime/arrays.h"
 
 static void grid_or_degrid(const skf_driver *d, const skf_pass *pass, const skf_tiles *tiles)
@@ -29,67 +30,187 @@ static skf_status run_local(skf_driver *d, const skf_pass *pass, int round, cons
     return skf_ok();
 }
 
-/* fused: the same, but the group's occupied tiles then travel to the owners of their planes. */
+/* route: rows travel instead, and each group then works alone, on its own samples and its guests. */
 
-static int64_t round_bytes(const skf_driver *d, const skf_schedule *schedule)
+static const skf_thin *thin_of(const skf_driver *d)
+{
+    return d->routes_thin ? &d->thin : NULL;
+}
+
+static skf_status count_route(skf_driver *d, const skf_schedule *schedule, skf_reducer_needs *needs)
+{
+    const skf_problem *p = d->problem;
+    const skf_group *group = &p->group;
+    int64_t *load = needs->load;
+    skf_parcel *parcels = skf_alloc(group->count, sizeof *parcels);
+    const skf_status status =
+        parcels ? skf_route_count(&p->geometry, &p->sorted, thin_of(d), schedule, group->index, parcels)
+                : skf_no_memory("routing the samples");
+    for (int owner = 0; owner < group->count && status.code == SKF_OK; owner++) {
+        load[owner] = skf_parcel_bytes(&p->geometry, &parcels[owner]);
+        load[group->count + group->index] += load[owner];
+    }
+    skf_free(parcels);
+    SKF_TRY(skf_agree(p->context, status));
+    SKF_TRY(find_busiest(d, needs));
+    /* A guest sample has at least 12 bytes, and sorting it at most 32 more. What is sent is staged. */
+    needs->memory =
+        load[group->index] / 12 * (12 + 2 * (int64_t)sizeof(skf_run)) + load[group->count + group->index];
+    return skf_ok();
+}
+
+static skf_status open_route(skf_driver *d)
+{
+    skf_stage(d->problem->context, "reduce");
+    return skf_route_open(&d->route, d->problem, thin_of(d), &d->schedules[SKF_TO_IMAGE]);
+}
+
+static skf_status begin_route(skf_driver *d, const skf_pass *pass)
+{
+    const skf_problem *p = d->problem;
+    if (!d->route.problem)
+        return skf_ok();
+    if (pass->way == SKF_TO_IMAGE)
+        return skf_agree(p->context, skf_route_values(&d->route, pass->way, pass->values));
+    skf_copy_array(p->context->pool, d->route.all_values, NULL,
+                   d->route.received.samples * p->geometry.cell_bytes);
+    return skf_ok();
+}
+
+static skf_status end_route(skf_driver *d, const skf_pass *pass)
+{
+    if (pass->way == SKF_TO_IMAGE || !d->route.problem)
+        return skf_ok();
+    return skf_agree(d->problem->context, skf_route_values(&d->route, pass->way, pass->values));
+}
+
+static void serve_guests(skf_driver *d, const skf_pass *pass, const skf_tiles *owned)
+{
+    skf_pass guests = *pass;
+    guests.samples = &d->route.guests;
+    guests.values = d->route.values;
+    if (d->route.problem)
+        grid_or_degrid(d, &guests, owned);
+}
+
+static skf_status run_route(skf_driver *d, const skf_pass *pass, int round, const skf_tiles *owned)
+{
+    serve_guests(d, pass, owned);
+    return run_local(d, pass, round, owned);
+}
+
+/* fused and strips: a group's ranks grid straight into its tiles, which then travel to the sectors' owners.
+ * Thin towers take the route. */
+
+static int count_rounds_held(const skf_driver *d, const skf_schedule *schedule)
+{
+    return d->is_roomy && schedule->rounds > 1 ? 2 : 1;
+}
+
+/* Sets the sizes of the exchange's buffers, and returns their sum. The guests have `received` bytes in all.
+ */
+static int64_t size_exchange(skf_driver *d, const skf_schedule *schedule, int64_t received)
 {
     int64_t tiles = 0;
-    for (int round = 0; round < schedule->rounds; round++) {
-        const skf_sector planes = skf_planes_of_round(schedule, round);
-        tiles = skf_max(tiles, skf_tiles_between(&d->own_map, planes.first, planes.end));
-    }
-    return skf_bytes_of_tiles(d, tiles);
+    for (int round = 0; round < schedule->rounds; round++)
+        tiles = skf_max(tiles, skf_tiles_in(&d->own_map, skf_planes_of_round(schedule, round)));
+    const int64_t sector =
+        skf_bytes_of_tiles(d, skf_largest_sector(d->problem->all_map, schedule, schedule->home));
+    d->round_bytes = skf_bytes_of_tiles(d, tiles);
+    d->guest_bytes = skf_min((d->is_roomy ? schedule->groups - 1 : 1) * sector, received);
+    return schedule->groups > 1 ? count_rounds_held(d, schedule) * d->round_bytes + d->guest_bytes : 0;
 }
 
-static int64_t exchange_bytes(const skf_driver *d, const skf_schedule *schedule)
+static skf_status count_fused(skf_driver *d, const skf_schedule *schedule, skf_reducer_needs *needs)
 {
-    const int64_t guest_tiles = skf_largest_sector(d->problem->all_map, schedule, schedule->home);
-    return schedule->groups > 1 ? round_bytes(d, schedule) + skf_bytes_of_tiles(d, guest_tiles) : 0;
-}
+    const skf_problem *p = d->problem;
+    const skf_group *group = &p->group;
+    const bool is_leader = group->member == 0;
+    int64_t *load = needs->load;
+    if (d->routes_thin)
+        SKF_TRY(count_route(d, schedule, needs));
+    const int64_t rows_received = load[group->index];
+    if (p->context->layout->rank > 0) /* which carries the sum so far */
+        memset(load, 0, 2 * sizeof *load * group->count);
 
-static skf_status count_fused(const skf_driver *d, const skf_schedule *schedule, skf_reducer_needs *needs)
-{
-    const skf_group *group = &d->problem->group;
-    needs->memory = exchange_bytes(d, schedule);
-    for (int owner = 0; owner < group->count && group->member == 0; owner++)
+    for (int owner = 0; owner < group->count && is_leader; owner++)
         for (int round = 0; round < schedule->rounds && owner != group->index; round++) {
-            const skf_sector sector = skf_sector_at(schedule, round, owner);
             const int64_t bytes =
-                skf_bytes_of_tiles(d, skf_tiles_between(&d->own_map, sector.first, sector.end));
-            needs->load[owner] += bytes;
-            needs->load[group->count + group->index] += bytes;
+                skf_bytes_of_tiles(d, skf_tiles_in(&d->own_map, skf_sector_at(schedule, round, owner)));
+            load[owner] += bytes;
+            load[group->count + group->index] += bytes;
         }
+    SKF_TRY(find_busiest(d, needs));
+    needs->memory += size_exchange(d, schedule, load[group->index] - rows_received);
+    if (!skf_shares_planes(d))
+        return skf_ok();
+
+    if (p->context->layout->rank > 0)
+        memset(load, 0, 2 * sizeof *load * group->count);
+    else if (!p->distributed)
+        load[0] += p->products * skf_image_bytes(&p->geometry.fov) / group->count * (group->count - 1);
+    needs->space = skf_count_transposition(p, schedule, is_leader ? load : NULL);
     return find_busiest(d, needs);
 }
 
 static skf_status open_fused(skf_driver *d)
 {
     const skf_schedule *schedule = &d->schedules[SKF_FROM_IMAGE];
-    SKF_TRY(skf_group_alloc(&d->problem->group, round_bytes(d, schedule), &d->round_tiles));
-    return skf_exchange_open(&d->exchange, d->problem, schedule, d->sector_bytes);
+    if (d->routes_thin)
+        SKF_TRY(open_route(d));
+    SKF_TRY(skf_group_alloc(&d->problem->group, count_rounds_held(d, schedule) * d->round_bytes,
+                            &d->round_tiles));
+    return skf_exchange_open(&d->exchange, d->problem, schedule, d->is_roomy ? schedule->groups - 1 : 1,
+                             d->guest_bytes);
 }
 
 static skf_tiles tiles_of_round(const skf_driver *d, const skf_pass *pass, int round)
 {
-    return (skf_tiles){&d->own_map, skf_planes_of_round(&d->schedules[pass->way], round), pass->products,
-                       .memory = d->round_tiles};
+    const skf_schedule *schedule = &d->schedules[pass->way];
+    return (skf_tiles){&d->own_map, skf_planes_of_round(schedule, round), pass->products,
+                       .memory = d->round_tiles + round % count_rounds_held(d, schedule) * d->round_bytes};
+}
+
+/* Grids or degrids the samples that stay with the group, if there is such a round. */
+static void work_on_round(skf_driver *d, const skf_pass *pass, int round)
+{
+    if (round < 0 || round == d->schedules[pass->way].rounds)
+        return;
+    const skf_tiles own = tiles_of_round(d, pass, round);
+    skf_pass staying = *pass;
+    staying.samples = d->routes_thin ? &d->thin.staying : pass->samples;
+    skf_grid_stage(d->problem->context);
+    if (pass->way == SKF_TO_IMAGE)
+        skf_group_zero(&d->problem->group, own.memory, skf_tiles_bytes(&own));
+    grid_or_degrid(d, &staying, &own);
+    skf_group_barrier(&d->problem->group);
+}
+
+/* While a round's tiles travel, the group serves its guests and, with room for two, the round beside it. */
+static skf_status exchange_round(skf_driver *d, const skf_pass *pass, int round, const skf_tiles *owned)
+{
+    const skf_tiles own = tiles_of_round(d, pass, round);
+    skf_stage(d->problem->context, "reduce");
+    skf_exchange_start(&d->exchange, pass->way, round, &own, owned);
+    serve_guests(d, pass, owned);
+    if (d->is_roomy)
+        work_on_round(d, pass, pass->way == SKF_TO_IMAGE ? round + 1 : round - 1);
+    return skf_exchange_finish(&d->exchange);
 }
 
 static skf_status grid_and_send(skf_driver *d, const skf_pass *pass, int round, const skf_tiles *owned)
 {
-    const skf_tiles own = tiles_of_round(d, pass, round);
-    skf_grid_stage(d->problem->context);
-    skf_group_zero(&d->problem->group, own.memory, skf_tiles_bytes(&own));
-    grid_or_degrid(d, pass, &own);
-    return skf_exchange_round(&d->exchange, pass->way, round, &own, owned);
+    if (round == 0 || !d->is_roomy)
+        work_on_round(d, pass, round);
+    return exchange_round(d, pass, round, owned);
 }
 
 static skf_status send_and_degrid(skf_driver *d, const skf_pass *pass, int round, const skf_tiles *owned)
 {
-    const skf_tiles own = tiles_of_round(d, pass, round);
-    skf_stage(d->problem->context, "reduce");
-    SKF_TRY(skf_exchange_round(&d->exchange, pass->way, round, &own, owned));
-    return run_local(d, pass, round, &own);
+    SKF_TRY(exchange_round(d, pass, round, owned));
+    if (round == d->schedules[pass->way].rounds - 1 || !d->is_roomy)
+        work_on_round(d, pass, round);
+    return skf_ok();
 }
 
 /* mpi and ring: each rank grids a sector by itself, and a reduction gives each of the owner's ranks a slice.
@@ -103,10 +224,11 @@ static int64_t summand_bytes(const skf_driver *d, const skf_schedule *schedule)
     return skf_bytes_of_tiles(d, tiles);
 }
 
-static skf_status count_summed(const skf_driver *d, const skf_schedule *schedule, skf_reducer_needs *needs)
+static skf_status count_summed(skf_driver *d, const skf_schedule *schedule, skf_reducer_needs *needs)
 {
     const skf_tile_map *map = d->problem->all_map;
-    needs->memory = exchange_bytes(d, schedule) + d->problem->group.members * summand_bytes(d, schedule);
+    needs->memory =
+        size_exchange(d, schedule, INT64_MAX) + d->problem->group.members * summand_bytes(d, schedule);
     /* A pipelined reduction passes all it sums through each link once. */
     needs->traffic = schedule->groups > 1 ? skf_bytes_of_tiles(d, skf_tiles_between(map, 0, map->planes)) : 0;
     return skf_ok();
@@ -209,62 +331,6 @@ static skf_status connect_devices(skf_driver *d, skf_reduce_mode mode)
     return skf_ok();
 }
 
-/* route: rows travel instead, and each group then works alone, on its own samples and its guests. */
-
-static skf_status count_route(const skf_driver *d, const skf_schedule *schedule, skf_reducer_needs *needs)
-{
-    const skf_problem *p = d->problem;
-    const skf_group *group = &p->group;
-    int64_t *load = needs->load;
-    skf_parcel *parcels = skf_alloc(group->count, sizeof *parcels);
-    const skf_status status = parcels
-                                  ? skf_route_count(&p->geometry, &p->sorted, schedule, group->index, parcels)
-                                  : skf_no_memory("routing the samples");
-    for (int owner = 0; owner < group->count && status.code == SKF_OK; owner++) {
-        load[owner] = skf_parcel_bytes(&p->geometry, &parcels[owner]);
-        load[group->count + group->index] += load[owner];
-    }
-    skf_free(parcels);
-    SKF_TRY(skf_agree(p->context, status));
-    SKF_TRY(find_busiest(d, needs));
-    /* A guest sample has at least 12 bytes, and sorting it at most 32 more. What is sent is staged. */
-    needs->memory =
-        load[group->index] / 12 * (12 + 2 * (int64_t)sizeof(skf_run)) + load[group->count + group->index];
-    return skf_ok();
-}
-
-static skf_status open_route(skf_driver *d)
-{
-    skf_stage(d->problem->context, "reduce");
-    return skf_route_open(&d->route, d->problem, &d->schedules[SKF_TO_IMAGE]);
-}
-
-static skf_status begin_route(skf_driver *d, const skf_pass *pass)
-{
-    const skf_problem *p = d->problem;
-    if (pass->way == SKF_TO_IMAGE)
-        return skf_agree(p->context, skf_route_values(&d->route, pass->way, pass->values));
-    skf_copy_array(p->context->pool, d->route.all_values, NULL,
-                   d->route.received.samples * p->geometry.cell_bytes);
-    return skf_ok();
-}
-
-static skf_status end_route(skf_driver *d, const skf_pass *pass)
-{
-    if (pass->way == SKF_TO_IMAGE)
-        return skf_ok();
-    return skf_agree(d->problem->context, skf_route_values(&d->route, pass->way, pass->values));
-}
-
-static skf_status run_route(skf_driver *d, const skf_pass *pass, int round, const skf_tiles *owned)
-{
-    skf_pass guests = *pass;
-    guests.samples = &d->route.guests;
-    guests.values = d->route.values;
-    grid_or_degrid(d, &guests, owned);
-    return run_local(d, pass, round, owned);
-}
-
 static const skf_reducer local = {SKF_REDUCE_LOCAL, .is_local = true, .grid_and_reduce = run_local,
                                   .send_and_degrid = run_local};
 static const skf_reducer on_device = {SKF_REDUCE_NCCL, .grid_and_reduce = run_on_device};
@@ -274,7 +340,11 @@ static const skf_reducer on_host[] = {
     [SKF_REDUCE_RING] = {SKF_REDUCE_RING, .count = count_summed, .open = open_summed,
                          .grid_and_reduce = run_summed},
     [SKF_REDUCE_FUSED] = {SKF_REDUCE_FUSED, .through_host = true, .count = count_fused, .open = open_fused,
-                          .grid_and_reduce = grid_and_send, .send_and_degrid = send_and_degrid},
+                          .begin = begin_route, .end = end_route, .grid_and_reduce = grid_and_send,
+                          .send_and_degrid = send_and_degrid},
+    [SKF_REDUCE_STRIPS] = {SKF_REDUCE_STRIPS, SKF_DEAL_BY_STRIP, .through_host = true, .count = count_fused,
+                           .open = open_fused, .begin = begin_route, .end = end_route,
+                           .grid_and_reduce = grid_and_send, .send_and_degrid = send_and_degrid},
     [SKF_REDUCE_ROUTE] = {SKF_REDUCE_ROUTE, SKF_DEAL_BY_GROUP, .count = count_route, .open = open_route,
                           .begin = begin_route, .end = end_route, .grid_and_reduce = run_route,
                           .send_and_degrid = run_route},
@@ -313,6 +383,7 @@ void skf_close_reducers(skf_driver *d)
 {
     skf_gpu_reducer_destroy(d->on_device);
     skf_route_close(&d->route);
+    skf_thin_close(&d->thin);
     skf_exchange_close(&d->exchange);
     skf_group_free(&d->problem->group, d->round_tiles);
     if (d->summand_in_window)

@@ -7,6 +7,7 @@
 /* What a reducer adds to a group's needs, for a schedule. */
 typedef struct skf_reducer_needs {
     int64_t memory;  /* of this group */
+    int64_t space;   /* in which it transforms, if groups share planes */
     int64_t traffic; /* on the busiest group's link, in one direction */
     /* [2 groups], zeroed before count(). Each rank adds what it sends group g to load[g], and all that it
      * sends to load[groups + its group]. */
@@ -20,7 +21,7 @@ typedef struct skf_reducer {
     bool through_host; /* tiles travel in host memory, also where a GPU grids them */
 
     /* These four may be NULL. */
-    skf_status (*count)(const skf_driver *driver, const skf_schedule *schedule, skf_reducer_needs *needs);
+    skf_status (*count)(skf_driver *driver, const skf_schedule *schedule, skf_reducer_needs *needs);
     skf_status (*open)(skf_driver *driver);
     skf_status (*begin)(skf_driver *driver, const skf_pass *pass);
     skf_status (*end)(skf_driver *driver, const skf_pass *pass);
@@ -32,6 +33,11 @@ typedef struct skf_reducer {
     skf_status (*send_and_degrid)(skf_driver *driver, const skf_pass *pass, int round,
                                   const skf_tiles *owned);
 } skf_reducer;
+
+static inline bool skf_shares_planes(const skf_driver *driver)
+{
+    return driver->reducers[SKF_TO_IMAGE]->dealing == SKF_DEAL_BY_STRIP;
+}
 
 /* Sets the driver's reducers for a mode other than SKF_REDUCE_AUTO, and the owners of sectors. GPUs that
  * sum in device memory are connected here, as that decides which of them can own any. */

@@ -24,12 +24,33 @@ static int64_t label_bytes(const skf_geometry *g, label l)
 /* Finds where each row goes. */
 typedef struct walk {
     const skf_geometry *geometry;
+    const skf_thin *thin;
     const skf_schedule *schedule;
     int home;
     int *owner_of;       /* by plane */
     int64_t *rows;       /* by group, of the block at hand */
     row_name **next_row; /* by group; NULL if rows are only counted */
 } walk;
+
+static void send_row(const walk *w, int group, uint32_t block, int64_t row)
+{
+    w->rows[group]++;
+    if (w->next_row)
+        *w->next_row[group]++ = (row_name){block, (uint32_t)row};
+}
+
+static void walk_thin_block(const walk *w, const skf_sorted *sorted, uint32_t index)
+{
+    const skf_leaving_run *runs = w->thin->runs;
+    for (int64_t row = 0; row < sorted->blocks[index].rows; row++)
+        for (uint32_t i = skf_first_leaving(w->thin, index, row); i; i = runs[i].next) {
+            uint32_t later = runs[i].next;
+            while (later && runs[later].owner != runs[i].owner)
+                later = runs[later].next;
+            if (!later)
+                send_row(w, runs[i].owner, index, row);
+        }
+}
 
 static void walk_block(const walk *w, const skf_sorted *sorted, uint32_t index)
 {
@@ -45,11 +66,8 @@ static void walk_block(const walk *w, const skf_sorted *sorted, uint32_t index)
         for (int plane = skf_first_plane(g, per_hz * least_hz); plane < end;) {
             const int group = w->owner_of[plane];
             plane = skf_planes_of_group(w->schedule, group).end;
-            if (group == w->home)
-                continue;
-            w->rows[group]++;
-            if (w->next_row)
-                *w->next_row[group]++ = (row_name){index, (uint32_t)row};
+            if (group != w->home)
+                send_row(w, group, index, row);
         }
     }
 }
@@ -62,12 +80,12 @@ static skf_status walk_rows(walk w, const skf_sorted *sorted, skf_parcel *parcel
     const bool ready = w.owner_of && w.rows;
     for (int group = 0; ready && group < groups; group++) {
         const skf_sector planes = skf_planes_of_group(w.schedule, group);
-        for (int plane = planes.first; plane < planes.end; plane++)
+        for (int plane = planes.first; plane < planes.end && !w.thin; plane++)
             w.owner_of[plane] = group;
         parcels[group] = (skf_parcel){0};
     }
     for (int64_t b = 0; ready && b < sorted->block_count; b++) {
-        walk_block(&w, sorted, (uint32_t)b);
+        (w.thin ? walk_thin_block : walk_block)(&w, sorted, (uint32_t)b);
         for (int group = 0; group < groups; group++) {
             const label l = {w.rows[group], sorted->blocks[b].channels};
             parcels[group].blocks += l.rows > 0;
@@ -82,10 +100,10 @@ static skf_status walk_rows(walk w, const skf_sorted *sorted, skf_parcel *parcel
     return ready ? skf_ok() : skf_no_memory("routing the samples");
 }
 
-skf_status skf_route_count(const skf_geometry *geometry, const skf_sorted *sorted,
+skf_status skf_route_count(const skf_geometry *geometry, const skf_sorted *sorted, const skf_thin *thin,
                            const skf_schedule *schedule, int home, skf_parcel *parcels)
 {
-    return walk_rows((walk){geometry, schedule, .home = home}, sorted, parcels);
+    return walk_rows((walk){geometry, thin, schedule, .home = home}, sorted, parcels);
 }
 
 static skf_status list_rows(skf_route *route, const skf_schedule *schedule, skf_parcel *parcels,
@@ -93,7 +111,7 @@ static skf_status list_rows(skf_route *route, const skf_schedule *schedule, skf_
 {
     const skf_problem *p = route->problem;
     const skf_group *group = &p->group;
-    SKF_TRY(skf_route_count(&p->geometry, &p->sorted, schedule, group->index, parcels));
+    SKF_TRY(skf_route_count(&p->geometry, &p->sorted, route->thin, schedule, group->index, parcels));
     int64_t rows = 0, largest = 0;
     for (int index = 0; index < group->count; index++) {
         rows += parcels[index].rows;
@@ -113,7 +131,8 @@ static skf_status list_rows(skf_route *route, const skf_schedule *schedule, skf_
         route->first_row[rank] = rows;
         next_row[index] = route->rows + rows;
     }
-    return walk_rows((walk){&p->geometry, schedule, group->index, .next_row = next_row}, &p->sorted, parcels);
+    return walk_rows((walk){&p->geometry, route->thin, schedule, group->index, .next_row = next_row},
+                     &p->sorted, parcels);
 }
 
 static skf_status prepare_to_send(skf_route *route, const skf_schedule *schedule)
@@ -167,35 +186,50 @@ static skf_block open_label(const char *at)
     return (skf_block){l->rows, l->channels, uvw, frequencies, .weights = uvw + 3 * l->rows};
 }
 
-static void write_label(char *at, const skf_block *block, skf_precision precision, const row_name *rows,
-                        int64_t count)
+static void copy_weights(const skf_block *copy, int64_t place, const skf_block *block, int64_t row,
+                         skf_precision precision, int64_t first, int64_t count)
 {
-    *(label *)at = (label){count, block->channels};
+    for (int64_t channel = first; channel < first + count; channel++) {
+        const double weight = skf_weight_of(block, precision, row * block->channels + channel);
+        if (precision == SKF_PRECISION_SINGLE)
+            ((float *)copy->weights)[place * block->channels + channel] = (float)weight;
+        else
+            ((double *)copy->weights)[place * block->channels + channel] = weight;
+    }
+}
+
+/* Of rows of one block, for the group `owner`. Returns its bytes. */
+static int64_t write_label(const skf_route *route, char *at, int owner, const row_name *rows, int64_t count)
+{
+    const skf_geometry *g = &route->problem->geometry;
+    const skf_block *block = &route->problem->sorted.blocks[rows->block];
+    const skf_thin *thin = route->thin;
+    const label l = {count, block->channels};
+    *(label *)memset(at, 0, label_bytes(g, l)) = l;
     const skf_block copy = open_label(at);
     memcpy((void *)copy.frequencies, block->frequencies, block->channels * sizeof(double));
-    for (int64_t i = 0, sample = 0; i < count; i++) {
-        memcpy((double *)copy.uvw + 3 * i, block->uvw + 3 * (int64_t)rows[i].row, 3 * sizeof(double));
-        for (int64_t channel = 0; channel < block->channels; channel++, sample++) {
-            const double weight = skf_weight_of(block, precision, rows[i].row * block->channels + channel);
-            if (precision == SKF_PRECISION_SINGLE)
-                ((float *)copy.weights)[sample] = (float)weight;
-            else
-                ((double *)copy.weights)[sample] = weight;
-        }
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t row = rows[i].row;
+        memcpy((double *)copy.uvw + 3 * i, block->uvw + 3 * row, 3 * sizeof(double));
+        if (!thin)
+            copy_weights(&copy, i, block, row, g->fov.precision, 0, block->channels);
+        for (uint32_t run = thin ? skf_first_leaving(thin, rows->block, row) : 0; run;
+             run = thin->runs[run].next)
+            if (thin->runs[run].owner == owner)
+                copy_weights(&copy, i, block, row, g->fov.precision, thin->runs[run].channel,
+                             thin->runs[run].count);
     }
+    return label_bytes(g, l);
 }
 
 static void stage_labels(const skf_route *route, int to)
 {
-    const skf_geometry *g = &route->problem->geometry;
     const row_name *rows = route->rows + route->first_row[to];
     char *at = route->staging;
     for (int64_t first = 0, end = 0; first < route->out[to].rows; first = end) {
         while (end < route->out[to].rows && rows[end].block == rows[first].block)
             end++;
-        const skf_block *block = &route->problem->sorted.blocks[rows[first].block];
-        write_label(at, block, g->fov.precision, rows + first, end - first);
-        at += label_bytes(g, (label){end - first, block->channels});
+        at += write_label(route, at, skf_group_of(&route->problem->group, to), rows + first, end - first);
     }
 }
 
@@ -233,9 +267,10 @@ static skf_status sort_guests(skf_route *route)
     return status;
 }
 
-skf_status skf_route_open(skf_route *route, skf_problem *problem, const skf_schedule *schedule)
+skf_status skf_route_open(skf_route *route, skf_problem *problem, const skf_thin *thin,
+                          const skf_schedule *schedule)
 {
-    *route = (skf_route){.problem = problem};
+    *route = (skf_route){problem, .thin = thin};
     SKF_TRY(skf_agree(problem->context, prepare_to_send(route, schedule)));
     SKF_TRY(skf_agree(problem->context, prepare_to_receive(route)));
     SKF_TRY(skf_agree(problem->context, send_labels(route)));

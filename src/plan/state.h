@@ -24,14 +24,20 @@ typedef struct skf_driver {
     char *sector; /* that it owns in a round; NULL if that stays on a GPU */
     int64_t sector_bytes;
     bool sector_is_zero;
-    char *images; /* to which it adds its planes; NULL for a rank that works alone */
+    char *images;        /* to which it adds its planes */
+    int64_t image_bytes; /* of each of those; 0 if it works on the caller's */
     bool images_are_zero;
     skf_tiles model; /* of all planes, once a major cycle has asked for them */
 
     /* What the reducers open. */
     int owners, home; /* of sectors, and this group's place among them or -1 */
+    bool is_roomy;    /* tiles travel to all owners at once, while the next round is gridded */
+    bool routes_thin; /* thin towers travel as rows, and are not in `own_map` */
+    skf_thin thin;
     skf_exchange exchange;
-    char *round_tiles; /* the group's: its own tiles of a round */
+    int64_t guest_bytes;
+    char *round_tiles; /* the group's: its own tiles of a round, or of two in turn */
+    int64_t round_bytes;
     skf_route route;
     char *summand; /* this rank's tiles of a sector */
     bool summand_in_window;

@@ -95,13 +95,20 @@ static void mark_buckets(void *context, int64_t task, int thread)
     }
 }
 
+void skf_tile_map_mark(skf_tile_map *map, skf_group *group, const skf_geometry *geometry,
+                       const skf_sorted *sorted)
+{
+    skf_group_zero(group, map->bits, 8 * count_words(map));
+    skf_pool_for(group->context->pool, skf_divide_up(sorted->bucket_count, BUCKETS_PER_TASK), mark_buckets,
+                 &(marking){map, group, geometry, sorted});
+    count_together(map, group);
+}
+
 skf_status skf_tile_map_of_group(skf_tile_map *map, skf_group *group, const skf_geometry *geometry,
                                  const skf_sorted *sorted)
 {
     SKF_TRY(skf_tile_map_blank(map, group, geometry, geometry->planes));
-    skf_pool_for(group->context->pool, skf_divide_up(sorted->bucket_count, BUCKETS_PER_TASK), mark_buckets,
-                 &(marking){map, group, geometry, sorted});
-    count_together(map, group);
+    skf_tile_map_mark(map, group, geometry, sorted);
     return skf_ok();
 }
 
@@ -133,20 +140,37 @@ int64_t skf_tile_index(const skf_tile_map *map, int plane, int strip, int tile_u
     return index + __builtin_popcountll(bits[tile_u / 64] & ((UINT64_C(1) << tile_u % 64) - 1));
 }
 
-int skf_occupied_strips(const skf_tile_map *map, int plane)
+bool skf_sector_meets(const skf_tile_map *map, skf_sector sector, int plane, int end_plane,
+                      skf_tile_span strips)
+{
+    for (plane = (int)skf_max(plane, sector.first); plane < skf_min(end_plane, sector.end); plane++)
+        for (int i = 0; i < strips.count; i++)
+            if (skf_sector_has(map, sector, plane, (strips.first + i) % map->strips))
+                return true;
+    return false;
+}
+
+int skf_occupied_strips_in(const skf_tile_map *map, skf_sector sector)
+{
+    int count = 0;
+    for (int strip = 0; strip < skf_count_strips(map, sector); strip++)
+        count += skf_strip_is_occupied(map, sector.first, sector.skipped[0] + strip);
+    return count;
+}
+
+int skf_list_strips(const skf_tile_map *map, skf_sector sector, int plane, int *strips)
 {
     int count = 0;
     for (int strip = 0; strip < map->strips; strip++)
-        count += skf_strip_is_occupied(map, plane, strip);
+        if (skf_sector_has(map, sector, plane, strip) && skf_strip_is_occupied(map, plane, strip))
+            strips[count++] = strip;
     return count;
 }
 
 int64_t skf_largest_sector(const skf_tile_map *map, const skf_schedule *schedule, int group)
 {
     int64_t tiles = 0;
-    for (int round = 0; round < schedule->rounds; round++) {
-        const skf_sector sector = skf_sector_at(schedule, round, group);
-        tiles = skf_max(tiles, skf_tiles_between(map, sector.first, sector.end));
-    }
+    for (int round = 0; round < schedule->rounds; round++)
+        tiles = skf_max(tiles, skf_tiles_in(map, skf_sector_at(schedule, round, group)));
     return tiles;
 }

@@ -118,6 +118,15 @@ skf_status skf_leave_to_context(int threads, int64_t memory, const skf_observer 
     return skf_ok();
 }
 
+skf_status skf_find_leaders(skf_context *context)
+{
+    const skf_team_layout *layout = context->layout;
+    if (!context->has_leaders && layout->nodes < layout->ranks)
+        SKF_TRY(skf_team_split(context->team, layout->node_rank == 0 ? 0 : -1, &context->leaders));
+    context->has_leaders = true;
+    return skf_ok();
+}
+
 skf_status skf_reserve(skf_context *context, int64_t bytes, int64_t *held)
 {
     SKF_TRY(skf_team_sum_in_node(context->team, &bytes));

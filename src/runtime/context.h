@@ -10,7 +10,7 @@
 struct skf_context {
     skf_team *team, *own_team; /* the second if the caller gave none */
     const skf_team_layout *layout;
-    skf_team *leaders; /* the first rank of each node, once skf_group_open() has needed them */
+    skf_team *leaders;
     bool has_leaders;
     skf_pool *pool;
     int64_t sent_by_gpus; /* to other nodes, past the teams */
@@ -36,6 +36,15 @@ skf_status skf_context_for(skf_team *team, int threads, int64_t memory, bool cou
 
 /* Fails if options that come with a context also set what is the context's to say. */
 skf_status skf_leave_to_context(int threads, int64_t memory, const skf_observer *observer);
+
+/* Collective. Makes the team of each node's first rank, unless that is done, which skf_leaders() then gives
+ * on those ranks. */
+skf_status skf_find_leaders(skf_context *context);
+
+static inline skf_team *skf_leaders(const skf_context *context)
+{
+    return context->layout->nodes == context->layout->ranks ? context->team : context->leaders;
+}
 
 /* Collective. skf_team_agree(), in a form from which static analysers see that a failure stays one. It
  * also fails if any rank has been interrupted. */

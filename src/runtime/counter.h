@@ -1,5 +1,5 @@
 /* libskyfold's only atomics, for threads or, in shared memory, for ranks: a counter that hands out indices,
- * and a sum. */
+ * a sum, and a set of bits. */
 #ifndef SKF_RUNTIME_COUNTER_H
 #define SKF_RUNTIME_COUNTER_H
 
@@ -46,6 +46,12 @@ static inline void skf_add_atomically(double *sum, double term)
     do
         next = seen + term;
     while (!__atomic_compare_exchange(sum, &seen, &next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+}
+
+static inline void skf_set_atomically(uint64_t *bits, uint64_t more)
+{
+    if (more & ~__atomic_load_n(bits, __ATOMIC_RELAXED))
+        __atomic_fetch_or(bits, more, __ATOMIC_RELAXED);
 }
 
 #endif

@@ -25,14 +25,13 @@ skf_status skf_group_open(skf_group *group, skf_context *context, bool by_node)
                                    layout->node,      layout->nodes,
                                    layout->node_rank, .members = layout->node_ranks}
                      : (skf_group){context, false, layout->rank, layout->ranks, .members = 1};
-    if (group->count > 1 && group->count < layout->ranks) {
-        if (!context->has_leaders)
-            SKF_TRY(skf_team_split(context->team, group->member == 0 ? 0 : -1, &context->leaders));
-        context->has_leaders = true;
-        group->leaders = context->leaders;
-    } else if (group->count > 1) {
-        group->leaders = context->team;
-    }
+    if (group->count > 1 && by_node)
+        SKF_TRY(skf_find_leaders(context));
+    if (group->count > 1)
+        group->leaders = by_node ? skf_leaders(context) : context->team;
+    group->out = skf_alloc(2 * (int64_t)group->count, sizeof *group->out);
+    SKF_TRY(skf_agree_on_memory(context, group->out, "a group of ranks"));
+    group->in = group->out + group->count;
     SKF_TRY(
         skf_group_alloc(group, sizeof *group->shared + group->members * sizeof(skf_counter), &group->shared));
     if (group->member == 0) {
@@ -50,6 +49,7 @@ skf_status skf_group_open(skf_group *group, skf_context *context, bool by_node)
 void skf_group_close(skf_group *group)
 {
     skf_group_free(group, group->shared);
+    skf_free(group->out);
     *group = (skf_group){0};
 }
 
@@ -135,21 +135,23 @@ void skf_group_for(skf_group *group, int64_t count, skf_task *task, void *contex
     skf_group_barrier(group);
 }
 
-typedef struct span {
-    char *memory;
-    int64_t bytes;
-} span;
-
 static void zero_piece(void *context, int64_t index, int thread)
 {
     (void)thread;
-    const span *s = context;
-    memset(s->memory + index * ZERO_BYTES, 0, skf_min(ZERO_BYTES, s->bytes - index * ZERO_BYTES));
+    const skf_span *s = context;
+    memset((char *)s->data + index * ZERO_BYTES, 0, skf_min(ZERO_BYTES, s->bytes - index * ZERO_BYTES));
 }
 
 void skf_group_zero(skf_group *group, void *memory, int64_t bytes)
 {
-    skf_group_for(group, skf_divide_up(bytes, ZERO_BYTES), zero_piece, &(span){memory, bytes});
+    skf_group_for(group, skf_divide_up(bytes, ZERO_BYTES), zero_piece, &(skf_span){memory, bytes});
+}
+
+void skf_group_send(skf_group *group)
+{
+    skf_alltoall_start(group->context->team, group->by_node ? SKF_BETWEEN_NODES : SKF_BETWEEN_RANKS,
+                       group->out, group->in);
+    memset(group->out, 0, 2 * sizeof *group->out * group->count);
 }
 
 void skf_group_lock(skf_group *group, int64_t number)

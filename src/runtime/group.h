@@ -14,6 +14,7 @@ typedef struct skf_group {
     int member, members; /* within this group */
     skf_team *leaders;   /* by group; NULL on other ranks, and where there is one group */
     struct skf_group_state *shared;
+    skf_span *out, *in; /* by group, for skf_group_send() */
 } skf_group;
 
 /* Collective in the team, as are the two below. Close it also on failure; closing zeros does nothing. */
@@ -41,6 +42,17 @@ void skf_group_barrier(skf_group *group);
 void skf_group_for(skf_group *group, int64_t count, skf_task *task, void *context);
 
 void skf_group_zero(skf_group *group, void *memory, int64_t bytes);
+
+/* Starts an all-to-all of the spans of the group's memory that `out` and `in` name, and empties those lists.
+ * Collective in the team, as is the skf_alltoall_wait() that ends it. */
+void skf_group_send(skf_group *group);
+
+/* For the tasks of a loop that runs meanwhile, since MPI moves messages only while it is called. */
+static inline void skf_group_keep_sending(const skf_group *group, int thread)
+{
+    if (thread == 0)
+        skf_alltoall_test(group->context->team);
+}
 
 /* Locks for the group's memory, picked by any number. Hold one at a time. */
 void skf_group_lock(skf_group *group, int64_t number);

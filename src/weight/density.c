@@ -20,8 +20,9 @@ struct skf_density {
     skf_context *context;
     skf_group group;
     int64_t reserved;
-    skf_uv_cells grid; /* the group's */
-    bool is_blank;
+    skf_uv_cells grid;          /* the group's; a packed one has no densities while it finds its cells */
+    int64_t count, most_packed; /* of its densities */
+    bool is_blank, is_packed;
     double *patches;      /* [threads][PATCH_HEIGHT][PATCH_WIDTH] */
     double (*moments)[2]; /* [height]: sum W and sum W^2 */
 };
@@ -39,15 +40,37 @@ static int64_t node_bytes(const skf_context *context, int64_t cells, int64_t gri
     return (grids * cells + patches * PATCH_CELLS) * (int64_t)sizeof(double) + summing;
 }
 
-int64_t skf_density_least_bytes(const skf_context *context, int64_t pixels_x, int64_t pixels_y)
+static int64_t count_words(int64_t cells)
 {
-    return node_bytes(context, cells_for(pixels_x) * cells_for(pixels_y) / 2, 1);
+    return skf_divide_up(cells, 64);
+}
+
+int64_t skf_density_least_bytes(const skf_context *context, int64_t pixels_x, int64_t pixels_y,
+                                bool is_packed)
+{
+    const int64_t cells = cells_for(pixels_x) * cells_for(pixels_y) / 2;
+    return node_bytes(context, is_packed ? 2 * count_words(cells) : cells, 1);
+}
+
+/* Its cells may take half of the room, or what the whole grid would. */
+static skf_status allocate_words(skf_density *self, int64_t room)
+{
+    skf_context *context = self->context;
+    const int64_t cells = self->grid.width * self->grid.height,
+                  bytes = node_bytes(context, 2 * count_words(cells), 1);
+    self->most_packed = skf_min(1 + cells, skf_max(room - bytes, 0) / 2 / (int64_t)sizeof(double));
+    SKF_TRY(skf_group_open(&self->group, context, true));
+    SKF_TRY(skf_group_alloc(&self->group, count_words(cells) * (int64_t)sizeof *self->grid.words,
+                            &self->grid.words));
+    return skf_reserve(
+        context, context->layout->node_rank == 0 ? bytes + self->most_packed * (int64_t)sizeof(double) : 0,
+        &self->reserved);
 }
 
 static skf_status allocate_grid(skf_density *self, bool by_node, int64_t room)
 {
     skf_context *context = self->context;
-    const int64_t cells = self->grid.width * self->grid.height;
+    const int64_t cells = self->count = self->grid.width * self->grid.height;
     const int64_t bytes = node_bytes(context, cells, by_node ? 1 : context->layout->node_ranks);
     skf_status status = skf_ok();
     if (bytes > room)
@@ -64,15 +87,16 @@ static skf_status allocate_grid(skf_density *self, bool by_node, int64_t room)
 }
 
 skf_status skf_density_create(skf_context *context, int64_t pixels_x, int64_t pixels_y, double scale_x,
-                              double scale_y, int64_t room, skf_density **density)
+                              double scale_y, bool is_packed, int64_t room, skf_density **density)
 {
     const int64_t width = cells_for(pixels_x), height = cells_for(pixels_y) / 2;
     skf_density *self = skf_alloc(1, sizeof *self);
     if (self)
         *self = (skf_density){
             .context = context,
-            .grid = {width, height, (double)width * scale_x, 2 * (double)height * scale_y, NULL},
+            .grid = {width, height, (double)width * scale_x, 2 * (double)height * scale_y, .densities = NULL},
             .is_blank = true,
+            .is_packed = is_packed,
             .patches = skf_alloc(skf_pool_threads(context->pool), PATCH_CELLS * sizeof *self->patches),
             .moments = skf_alloc(height, sizeof *self->moments),
         };
@@ -80,7 +104,9 @@ skf_status skf_density_create(skf_context *context, int64_t pixels_x, int64_t pi
         skf_agree_on_memory(context, self && self->patches && self->moments, "counting weights");
     /* A private grid is mostly never touched, so a rank that has its node to itself takes one. */
     const bool shares = context->layout->ranks > context->layout->nodes;
-    if (status.code == SKF_OK && !(shares && allocate_grid(self, true, room).code == SKF_OK))
+    if (status.code == SKF_OK && is_packed)
+        status = allocate_words(self, room);
+    else if (status.code == SKF_OK && !(shares && allocate_grid(self, true, room).code == SKF_OK))
         status = allocate_grid(self, false, room);
     if (status.code != SKF_OK)
         skf_density_destroy(self);
@@ -93,6 +119,7 @@ void skf_density_destroy(skf_density *density)
     if (!density)
         return;
     skf_group_free(&density->group, density->grid.densities);
+    skf_group_free(&density->group, density->grid.words);
     skf_group_close(&density->group);
     skf_release(density->context, &density->reserved);
     skf_free(density->patches);
@@ -102,11 +129,52 @@ void skf_density_destroy(skf_density *density)
 
 void skf_density_clear(skf_density *density)
 {
-    const skf_uv_cells *grid = &density->grid;
-    if (!density->is_blank)
-        skf_group_zero(&density->group, grid->densities,
-                       grid->width * grid->height * (int64_t)sizeof(double));
+    skf_uv_cells *grid = &density->grid;
+    if (density->is_packed) {
+        skf_group_zero(&density->group, grid->words,
+                       count_words(grid->width * grid->height) * (int64_t)sizeof *grid->words);
+        skf_group_free(&density->group, grid->densities);
+        grid->densities = NULL;
+    } else if (!density->is_blank) {
+        skf_group_zero(&density->group, grid->densities, density->count * (int64_t)sizeof(double));
+    }
     density->is_blank = false;
+}
+
+static void mark_runs(const skf_uv_cells *grid, const skf_cell_runs *runs, int count)
+{
+    for (int i = 0; i < count; i++) {
+        const uint64_t cell = (runs->cells[i] >> 32) * grid->width + (runs->cells[i] & UINT32_MAX);
+        skf_set_atomically(&grid->words[cell / 64].filled, UINT64_C(1) << cell % 64);
+    }
+}
+
+static skf_status place_cells(skf_density *density)
+{
+    struct skf_cell_word *words = density->grid.words;
+    const int64_t count = count_words(density->grid.width * density->grid.height);
+    for (int64_t first = 0; first < count && density->group.leaders; first += SLAB / 2) /* places are all 0 */
+        SKF_TRY(skf_team_unite(density->group.leaders, &words[first].filled,
+                               2 * skf_min(SLAB / 2, count - first)));
+    density->count = 1;
+    for (int64_t i = 0; i < count; density->count += __builtin_popcountll(words[i++].filled))
+        words[i].first = density->count;
+    if (density->count <= density->most_packed)
+        return skf_ok();
+    return skf_fail(
+        SKF_ERROR_MEMORY,
+        "counting the weights needs about %.0f MiB more memory on a node; allow that, or use natural weights",
+        skf_mib(2 * (density->count - density->most_packed) * (int64_t)sizeof(double)) + 1);
+}
+
+skf_status skf_density_pack(skf_density *density)
+{
+    skf_group *group = &density->group;
+    skf_group_barrier(group);
+    SKF_TRY(skf_agree(density->context, group->member == 0 ? place_cells(density) : skf_ok()));
+    SKF_TRY(skf_team_broadcast(density->context->team, &density->count, sizeof density->count, 0));
+    skf_group_barrier(group);
+    return skf_group_alloc(group, density->count * (int64_t)sizeof(double), &density->grid.densities);
 }
 
 static void add_runs(const skf_uv_cells *grid, skf_cell_runs *runs, int count, double *patch)
@@ -120,7 +188,7 @@ static void add_runs(const skf_uv_cells *grid, skf_cell_runs *runs, int count, d
         if (patch_column >= 0 && patch_column < PATCH_WIDTH && row < PATCH_HEIGHT)
             patch[row * PATCH_WIDTH + patch_column] += runs->sums[i];
         else if (runs->sums[i] > 0) {
-            targets[far] = grid->densities + row * grid->width + column;
+            targets[far] = grid->densities + skf_place_of_cell(grid, row, column);
             __builtin_prefetch(targets[far], 1);
             runs->sums[far++] = runs->sums[i];
         }
@@ -141,9 +209,13 @@ static void add_block(void *context, int64_t index, int thread)
     const skf_uv_cells *grid = &work->density->grid;
     const skf_block *block = &work->blocks[index];
     skf_cell_runs runs;
-    for (int64_t first = 0; first < block->rows * block->channels; first += SKF_STRIP)
-        add_runs(grid, &runs, work->kernels->find_runs(grid, block, first, &runs),
-                 work->density->patches + (int64_t)thread * PATCH_CELLS);
+    for (int64_t first = 0; first < block->rows * block->channels; first += SKF_STRIP) {
+        const int count = work->kernels->find_runs(grid, block, first, &runs);
+        if (grid->densities)
+            add_runs(grid, &runs, count, work->density->patches + (int64_t)thread * PATCH_CELLS);
+        else
+            mark_runs(grid, &runs, count);
+    }
 }
 
 void skf_density_add(skf_density *density, const skf_weight_kernels *kernels, const skf_block *blocks,
@@ -165,10 +237,11 @@ static void empty_patch_row(void *context, int64_t row, int thread)
             cells[column] = 0;
         }
     }
-    const int64_t first = row * density->grid.width + density->grid.width / 2 - PATCH_WIDTH / 2;
+    const skf_uv_cells *grid = &density->grid;
+    const int64_t first = grid->width / 2 - PATCH_WIDTH / 2;
     for (int column = 0; column < PATCH_WIDTH; column++)
         if (sums[column] > 0)
-            skf_add_atomically(&density->grid.densities[first + column], sums[column]);
+            skf_add_atomically(&grid->densities[skf_place_of_cell(grid, row, first + column)], sums[column]);
 }
 
 typedef struct slab {
@@ -203,7 +276,7 @@ static skf_status sum_slab(skf_team *leaders, double *cells, int count, slab *bu
 skf_status skf_density_finish(skf_density *density)
 {
     skf_group *group = &density->group;
-    const int64_t cells = density->grid.width * density->grid.height;
+    const int64_t cells = density->count;
     skf_pool_for(density->context->pool, PATCH_HEIGHT, empty_patch_row, density);
     skf_group_barrier(group);
     slab *buffer = group->leaders ? skf_alloc(1, sizeof *buffer) : NULL;
@@ -217,28 +290,32 @@ skf_status skf_density_finish(skf_density *density)
     return status;
 }
 
-/* Every rank has the whole grid, so each takes a share of the rows. */
-static void measure_row(void *context, int64_t row, int thread)
+/* Every rank has all densities. They are cut into as many parts as the grid has rows, and each takes a share.
+ */
+static void measure_part(void *context, int64_t part, int thread)
 {
     (void)thread;
     const skf_density *density = context;
     const skf_team_layout *layout = density->context->layout;
-    const int64_t width =
-        row * layout->ranks / density->grid.height == layout->rank ? density->grid.width : 0;
-    const double *cells = density->grid.densities + row * density->grid.width;
-    double sums[4] = {0}, squares[4] = {0}; /* the width is a multiple of 4 */
-    for (int64_t column = 0; column < width; column += 4)
+    const int64_t parts = density->grid.height, first = skf_part_start(density->count, parts, part);
+    const int64_t count = part * layout->ranks / parts == layout->rank
+                              ? skf_part_start(density->count, parts, part + 1) - first
+                              : 0;
+    const double *cells = density->grid.densities + first;
+    double sums[4] = {0}, squares[4] = {0};
+    for (int64_t i = 0; i < count; i += 4)
         for (int lane = 0; lane < 4; lane++) {
-            sums[lane] += cells[column + lane];
-            squares[lane] += cells[column + lane] * cells[column + lane];
+            const double cell = i + lane < count ? cells[i + lane] : 0;
+            sums[lane] += cell;
+            squares[lane] += cell * cell;
         }
-    density->moments[row][0] = sums[0] + sums[1] + sums[2] + sums[3];
-    density->moments[row][1] = squares[0] + squares[1] + squares[2] + squares[3];
+    density->moments[part][0] = sums[0] + sums[1] + sums[2] + sums[3];
+    density->moments[part][1] = squares[0] + squares[1] + squares[2] + squares[3];
 }
 
 skf_status skf_density_mean(skf_density *density, double *mean)
 {
-    skf_pool_for(density->context->pool, density->grid.height, measure_row, density);
+    skf_pool_for(density->context->pool, density->grid.height, measure_part, density);
     double totals[2] = {0};
     for (int64_t row = 0; row < density->grid.height; row++)
         for (int i = 0; i < 2; i++)

@@ -87,12 +87,18 @@ static void divide_by_density(const skf_weight_rule *rule, const skf_block *bloc
 {
     const int count = strip_length(block, first);
     const double *densities = rule->cells->densities, offset = rule->offset, slope = rule->slope;
-    const uint64_t width = (uint32_t)rule->cells->width;
+    const skf_uv_cells *grid = rule->cells;
     uint64_t cells[SKF_STRIP] = {0};
-    find_cells(rule->cells, block, first, cells);
+    find_cells(grid, block, first, cells);
+    const uint64_t width = (uint32_t)grid->width;
+    if (grid->words)
+        for (int i = 0; i < count; i++)
+            cells[i] = skf_place_of_cell(grid, (int64_t)(cells[i] >> 32), (int64_t)(cells[i] & UINT32_MAX));
+    else
+        for (int i = 0; i < count; i++)
+            cells[i] = (cells[i] >> 32) * width + (cells[i] & UINT32_MAX);
     for (int i = 0; i < count; i++) {
-        const real divisor =
-            (real)(offset + slope * densities[(cells[i] >> 32) * width + (cells[i] & UINT32_MAX)]);
+        const real divisor = (real)(offset + slope * densities[cells[i]]);
         weights[i] /= divisor > 0 ? divisor : INFINITY;
     }
 }

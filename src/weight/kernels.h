@@ -15,9 +15,23 @@ enum {
 /* The uv plane, folded to v >= 0, with u = 0 in the middle of a row. */
 typedef struct skf_uv_cells {
     int64_t width, height;
-    double per_u, per_v; /* cells per wavelength */
-    double *densities;   /* [height][width] */
+    double per_u, per_v;   /* cells per wavelength */
+    double *densities;     /* [height][width], unless they are packed */
+    struct skf_cell_word { /* 64 cells of a packed grid, which holds a 0 and then the filled ones */
+        uint64_t filled;
+        int64_t first; /* the place of the first that is */
+    } * words;         /* NULL if it is not packed */
 } skf_uv_cells;
+
+/* Its place among the densities. In a packed grid, a cell that is not filled has that of the 0. */
+static inline int64_t skf_place_of_cell(const skf_uv_cells *grid, int64_t row, int64_t column)
+{
+    const uint64_t cell = row * grid->width + column, bit = UINT64_C(1) << cell % 64;
+    if (!grid->words)
+        return (int64_t)cell;
+    const struct skf_cell_word *word = &grid->words[cell / 64];
+    return word->filled & bit ? word->first + __builtin_popcountll(word->filled & (bit - 1)) : 0;
+}
 
 /* A weight is divided by offset + slope W, with W the density in its cell, and then tapered. */
 typedef struct skf_weight_rule {

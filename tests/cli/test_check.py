@@ -18,7 +18,7 @@ def test_one_node_runs_no_mode_that_only_nodes_need(skyfold):
 
 def test_two_nodes_run_every_mode(skyfold):
     printed = skyfold("check", "--backend", "cpu", hosts=["--slots", "2,1"]).stdout
-    assert checked_modes(printed, "cpu") == ["auto", "mpi", "ring", "fused", "route", "local"]
+    assert checked_modes(printed, "cpu") == ["auto", "mpi", "ring", "fused", "route", "local", "strips"]
 
 
 def test_a_wrong_instruction_set_is_named(skyfold):

@@ -321,14 +321,15 @@ static skf_status check_seed(skf_team *team, uint64_t seed)
     const skf_reduce_mode special[] = {[SKF_BACKEND_CPU] = SKF_REDUCE_ROUTE,
                                        [SKF_BACKEND_CUDA] = SKF_REDUCE_NCCL,
                                        [SKF_BACKEND_OPENCL] = SKF_REDUCE_RING};
-    const skf_reduce_mode modes[] = {SKF_REDUCE_MPI,   SKF_REDUCE_RING, SKF_REDUCE_FUSED,
-                                     special[backend], SKF_REDUCE_AUTO, SKF_REDUCE_LOCAL};
+    const skf_reduce_mode modes[] = {SKF_REDUCE_MPI,  SKF_REDUCE_RING,  SKF_REDUCE_FUSED, special[backend],
+                                     SKF_REDUCE_AUTO, SKF_REDUCE_LOCAL, SKF_REDUCE_STRIPS};
+    const int mode_count = backend == SKF_BACKEND_CPU ? 7 : 6;
     pose(&p, seed);
     SKF_TRY(skf_team_agree(team, run(&p, NULL, &alone)));
     SKF_TRY(skf_team_agree(team, (int)seed % layout->ranks == layout->rank ? check_accuracy(&p, &alone)
                                                                            : skf_ok()));
-    p.options.reduce = modes[seed % 6];
-    p.options.threads = 1 + (int)(seed / 6 % 2);
+    p.options.reduce = modes[seed % mode_count];
+    p.options.threads = 1 + (int)(seed / mode_count % 2);
     SKF_TRY(run(&p, team, &together));
     const bool has_turn = (int)(seed + 1) % layout->ranks == layout->rank;
     SKF_TRY(skf_team_agree(team, has_turn ? check_accuracy(&p, &together) : skf_ok()));

@@ -89,8 +89,8 @@ static void pose_options(problem *p)
     o->psf = pick(p, 2);
     o->backend = SKF_BACKEND_CPU;
     o->threads = 1 + pick(p, 2);
-    o->reduce = (skf_reduce_mode[]){SKF_REDUCE_AUTO, SKF_REDUCE_RING, SKF_REDUCE_ROUTE,
-                                    SKF_REDUCE_LOCAL}[p->seed % 4];
+    o->reduce = (skf_reduce_mode[]){SKF_REDUCE_AUTO,  SKF_REDUCE_RING,  SKF_REDUCE_ROUTE,
+                                    SKF_REDUCE_LOCAL, SKF_REDUCE_FUSED, SKF_REDUCE_STRIPS}[p->seed % 6];
     p->pixels = o->pixels_x * o->pixels_y;
 }
 

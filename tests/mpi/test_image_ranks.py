@@ -79,7 +79,7 @@ def test_instruction_sets(skyfold, ms, reference, tmp_path, simd):
     assert_same_images(tmp_path, reference)
 
 
-@pytest.mark.parametrize("mode", ["ring", "mpi", "fused", "route", "local"])
+@pytest.mark.parametrize("mode", ["ring", "mpi", "fused", "route", "local", "strips"])
 def test_three_hosts_with_unequal_ranks(skyfold, ms, reference, tmp_path, mode):
     options = ["--reduce", mode, "--name", "a", "--report", "r.json"]
     skyfold("image", ms, *OPTIONS, *options, hosts=HOSTS, cwd=tmp_path)

@@ -13,7 +13,7 @@ def test_same_as_one_rank(build, launch, hosts):
 
 
 def test_resampling_and_towers_across_hosts(build, launch):
-    launch(build / "tests" / "mpi" / "plan_methods", 3, 1, hosts=["--slots", "2,1"])
+    launch(build / "tests" / "mpi" / "plan_methods", 5, 1, hosts=["--slots", "2,1"])
 
 
 @pytest.mark.parametrize("simd", ["none", "avx2"])

@@ -26,7 +26,7 @@ static const struct mode {
     {SKF_REDUCE_AUTO, SKF_BACKEND_AUTO, 1, 1},  {SKF_REDUCE_MPI, SKF_BACKEND_AUTO, 2, 1},
     {SKF_REDUCE_RING, SKF_BACKEND_AUTO, 2, 1},  {SKF_REDUCE_NCCL, SKF_BACKEND_CUDA, 2, 2},
     {SKF_REDUCE_FUSED, SKF_BACKEND_AUTO, 2, 2}, {SKF_REDUCE_ROUTE, SKF_BACKEND_CPU, 2, 2},
-    {SKF_REDUCE_LOCAL, SKF_BACKEND_AUTO, 2, 2},
+    {SKF_REDUCE_LOCAL, SKF_BACKEND_AUTO, 2, 2}, {SKF_REDUCE_STRIPS, SKF_BACKEND_CPU, 2, 2},
 };
 
 /* Each rank's own samples, and the direct sums over all ranks. */
@@ -127,7 +127,7 @@ static skf_status check_backend(session *run, trial *t, skf_backend backend, int
         const bool absent = status.code == SKF_ERROR_UNAVAILABLE;
         const bool right = status.code == SKF_OK && errors[0] <= epsilon && errors[1] <= epsilon;
         if (status.code == SKF_OK)
-            say(run, "%s image by %-5s %.1e  predict by %-5s %.1e  %s", name, reduce_names[ran.reduce],
+            say(run, "%s image by %-6s %.1e  predict by %-6s %.1e  %s", name, reduce_names[ran.reduce],
                 errors[0], reduce_names[ran.predict_reduce], errors[1], right ? "ok" : "FAILED");
         else
             say(run, "%s %s: %s", name, absent ? "not here" : "FAILED", status.message);

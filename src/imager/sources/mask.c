@@ -98,5 +98,6 @@ skf_status skf_read_earlier_image(const skf_observation *observation, const skf_
     const skf_precision precision = observation->options.precision;
     SKF_TRY(skf_model_file_describe(path, &header));
     memset(pixels, 0, (size_t)(image.shape[0] * image.shape[1] * skf_real_bytes(precision)));
-    return skf_model_file_add(path, &header.layout, 0, 0, 1, precision, pixels);
+    return skf_model_file_add(path, &header.layout, 0, 0, (int64_t[]){0, header.layout.pixels[1]}, 1,
+                              precision, pixels);
 }

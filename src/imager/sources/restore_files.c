@@ -99,7 +99,8 @@ static skf_status add_model(restoring *self)
     self->model = skf_alloc(axes.shape[0] * axes.shape[1], skf_real_bytes(self->precision));
     if (!self->model)
         return skf_no_memory("the model");
-    SKF_TRY(skf_model_file_add(path, &header.layout, 0, 0, 1, self->precision, self->model));
+    SKF_TRY(skf_model_file_add(path, &header.layout, 0, 0, (int64_t[]){0, header.layout.pixels[1]}, 1,
+                               self->precision, self->model));
     return skf_restore(self->job.pool, beam_in_pixels(self->beam), axes.shape[0], axes.shape[1],
                        self->precision, self->model, self->job.pixels);
 }

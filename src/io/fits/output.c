@@ -104,16 +104,45 @@ skf_status skf_output_heed_signals(const skf_output *output)
     return skf_ok();
 }
 
+static skf_status link_temporary(skf_output *output)
+{
+    if (!output->target[0] || output->temporary[0])
+        return skf_ok();
+    char handle[32];
+    snprintf(handle, sizeof handle, "/proc/self/fd/%d", output->descriptor);
+    name_temporary(output);
+    const bool is_linked = linkat(AT_FDCWD, handle, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW) == 0;
+    return is_linked ? skf_ok() : cannot_write(output->path, errno);
+}
+
+skf_status skf_output_share(skf_output *output, skf_output_place *place)
+{
+    if (!output->target[0])
+        return skf_fail(SKF_ERROR_OUTPUT, "several nodes cannot write %.400s, which is not a file",
+                        output->path);
+    SKF_TRY(link_temporary(output));
+    snprintf(place->path, sizeof place->path, "%s", output->path);
+    memcpy(place->temporary, output->temporary, sizeof place->temporary);
+    place->offset = lseek(output->descriptor, 0, SEEK_CUR);
+    return skf_ok();
+}
+
+skf_status skf_output_join(const skf_output_place *place, skf_output *output)
+{
+    *output = (skf_output){open(place->temporary, O_WRONLY | O_CLOEXEC), .path = place->path};
+    if (output->descriptor < 0)
+        return skf_fail(SKF_ERROR_OUTPUT,
+                        "cannot write %.300s from every node: %s; they must all see its folder", place->path,
+                        strerror(errno));
+    if (lseek(output->descriptor, place->offset, SEEK_SET) < 0)
+        return skf_output_close(output, cannot_write(place->path, errno));
+    return skf_ok();
+}
+
 skf_status skf_output_close(skf_output *output, skf_status status)
 {
-    /* A link cannot replace a file, so an unnamed file gets a temporary name first. */
-    if (status.code == SKF_OK && output->target[0] && !output->temporary[0]) {
-        char handle[32];
-        snprintf(handle, sizeof handle, "/proc/self/fd/%d", output->descriptor);
-        name_temporary(output);
-        if (linkat(AT_FDCWD, handle, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW) != 0)
-            status = cannot_write(output->path, errno);
-    }
+    if (status.code == SKF_OK) /* a link cannot replace a file, but a name can */
+        status = link_temporary(output);
     if (close(output->descriptor) != 0 && status.code == SKF_OK) /* NFS reports a full disk only now */
         status = cannot_write(output->path, errno);
     if (!output->temporary[0])

@@ -31,6 +31,18 @@ skf_status skf_output_heed_signals(const skf_output *output);
 /* Puts the file in its place if `status` is success, and else discards it and returns `status`. */
 skf_status skf_output_close(skf_output *output, skf_status status);
 
+/* Where other processes, on any node, can write into an output. */
+typedef struct skf_output_place {
+    char path[PATH_MAX], temporary[PATH_MAX];
+    int64_t offset;
+} skf_output_place;
+
+/* Gives the file its hidden name, and the place to which it has been written. */
+skf_status skf_output_share(skf_output *output, skf_output_place *place);
+
+/* Opens it there. `place` is not copied. Closing this leaves the file to the process that shared it. */
+skf_status skf_output_join(const skf_output_place *place, skf_output *output);
+
 /* By any names or links. `b` may be NULL. */
 bool skf_is_same_file(const char *a, const char *b);
 

@@ -113,13 +113,16 @@ static void move_patch(const work *w, const skf_job *job, const skf_bucket *buck
         if (adds)
             skf_group_lock(&p->group, lock);
         for (int plane = 0; plane < job->planes; plane++) {
-            const int64_t index =
-                skf_tile_index(tiles->map, bucket->plane + job->first_tap + plane, strip, tile_u);
-            char *tile =
-                tiles->memory + skf_tile_offset(tiles, index) + row % SKF_TILE * SKF_TILE * g->cell_bytes;
-            for (int product = 0; product < job->products; product++, tile += tiles->map->tile_bytes) {
+            char *tile = skf_find_tile(tiles, bucket->plane + job->first_tap + plane, strip, tile_u);
+            for (int product = 0; product < job->products; product++) {
                 char *patch = corner + (product * job->planes + plane) * w->cpu->patch_plane_bytes;
-                (adds ? p->kernels->flush : p->kernels->fetch)(tile, patch, pitch, rows, columns);
+                const int64_t within =
+                    product * tiles->map->tile_bytes + row % SKF_TILE * SKF_TILE * g->cell_bytes;
+                if (tile)
+                    (adds ? p->kernels->flush : p->kernels->fetch)(tile + within, patch, pitch, rows,
+                                                                   columns);
+                for (int i = 0; !tile && i < rows; i++)
+                    memset(patch + i * pitch * g->cell_bytes, 0, (size_t)columns * g->cell_bytes);
             }
         }
         if (adds)
@@ -134,6 +137,7 @@ static void take_buckets(void *context, int64_t index, int thread)
     if (is_interrupted(w, thread))
         return;
     const skf_problem *p = w->cpu->problem;
+    skf_group_keep_sending(&p->group, thread);
     const skf_pass *pass = w->pass;
     const skf_sorted *sorted = pass->samples;
     const skf_sector planes = w->tiles->planes;
@@ -156,7 +160,9 @@ static void take_buckets(void *context, int64_t index, int thread)
     for (const skf_bucket *bucket = first; bucket < end; bucket++) {
         job.first_tap = (int)skf_max(0, planes.first - bucket->plane);
         job.planes = (int)skf_min(p->geometry.w.design.support, planes.end - bucket->plane) - job.first_tap;
-        if (job.planes <= 0)
+        if (!skf_sector_meets(w->tiles->map, planes, bucket->plane,
+                              bucket->plane + p->geometry.w.design.support,
+                              skf_tiles_of_bin(&p->geometry, SKF_V, bucket->strip)))
             continue;
         skf_give_bucket(&job, sorted, bucket);
         if (pass->way == SKF_TO_IMAGE) {
@@ -175,7 +181,7 @@ static void grid_or_degrid(void *state, const skf_pass *pass, const skf_tiles *t
                  &(work){self, pass, .tiles = tiles});
 }
 
-static void transform_strip(void *context, int64_t index, int thread)
+static void take_strip(void *context, int64_t index, int thread)
 {
     const work *w = context;
     if (is_interrupted(w, thread))
@@ -191,41 +197,57 @@ static void transform_strip(void *context, int64_t index, int thread)
                         w->tiles->products * tile_bytes);
 }
 
-static void transform_lines(void *context, int64_t index, int thread)
+static void take_lines(void *context, int64_t index, int thread)
 {
     const work *w = context;
     if (!is_interrupted(w, thread))
         skf_transform_lines(&w->cpu->transform, thread, w->pass->way, &w->group, index);
 }
 
+static void transform_strips(void *state, const skf_pass *pass, const skf_plane_group *planes,
+                             const skf_tiles *tiles, int product)
+{
+    const cpu *self = state;
+    int64_t strips = 0;
+    for (int i = 0; i < planes->count; i++)
+        strips += planes->planes[i].strip_count;
+    skf_group_for(&self->problem->group, strips, take_strip, &(work){self, pass, tiles, *planes, product});
+}
+
+static void transform_lines(void *state, const skf_pass *pass, const skf_plane_group *planes)
+{
+    const cpu *self = state;
+    skf_group_for(&self->problem->group, skf_count_line_pieces(&self->problem->geometry), take_lines,
+                  &(work){self, pass, .group = *planes});
+}
+
 /* As many planes at a time as there is room for between the passes, and one product. */
 static void transform(void *state, const skf_pass *pass, const skf_tiles *tiles)
 {
     const cpu *self = state;
-    skf_problem *p = self->problem;
+    const skf_problem *p = self->problem;
     const int64_t strip_bytes = skf_halfway_bytes(&p->geometry);
     skf_halfway halfway[MOST_HALFWAY];
-    work w = {self, pass, .tiles = tiles};
-    for (int first = tiles->planes.first; first < tiles->planes.end; first += w.group.count) {
-        w.group = (skf_plane_group){halfway, .first_plane = first};
+    skf_plane_group group = {halfway, .parts = 1, .swath = skf_swath_of(p->geometry.fov.pixels[SKF_U], 1, 0)};
+    for (int first = tiles->planes.first; first < tiles->planes.end; first += group.count) {
+        group.first_plane = first;
+        group.count = 0;
         int64_t total = 0; /* strips */
         for (int plane = first; plane < skf_min(tiles->planes.end, first + MOST_HALFWAY); plane++) {
-            int *strips = self->strips + total, count = 0;
-            for (int strip = 0; strip < tiles->map->strips; strip++)
-                if (skf_strip_is_occupied(tiles->map, plane, strip))
-                    strips[count++] = strip;
+            int *strips = self->strips + total;
+            const int count = skf_list_strips(tiles->map, tiles->planes, plane, strips);
             if ((total + count) * strip_bytes > p->space_bytes)
                 break;
-            halfway[w.group.count++] = (skf_halfway){p->space + total * strip_bytes, strips, count};
+            halfway[group.count++] = (skf_halfway){p->space + total * strip_bytes, strips, count, count};
             total += count;
         }
-        for (w.product = 0; w.product < tiles->products && total > 0; w.product++) {
-            w.group.image = pass->images[w.product];
+        for (int product = 0; product < tiles->products && total > 0; product++) {
+            group.image = pass->images[product];
             if (pass->way == SKF_TO_IMAGE)
-                skf_group_for(&p->group, total, transform_strip, &w);
-            skf_group_for(&p->group, skf_count_line_pieces(&p->geometry), transform_lines, &w);
+                transform_strips(state, pass, &group, tiles, product);
+            transform_lines(state, pass, &group);
             if (pass->way == SKF_FROM_IMAGE)
-                skf_group_for(&p->group, total, transform_strip, &w);
+                transform_strips(state, pass, &group, tiles, product);
         }
     }
 }
@@ -239,4 +261,6 @@ const skf_back_end skf_cpu_back_end = {
     .grid = grid_or_degrid,
     .degrid = grid_or_degrid,
     .transform = transform,
+    .transform_strips = transform_strips,
+    .transform_lines = transform_lines,
 };

@@ -65,12 +65,13 @@ static void move_tower(skf_problem *p, skf_way way, const skf_tiles *tiles, cons
         if (way == SKF_TO_IMAGE)
             skf_group_lock(&p->group, lock);
         for (int right = 0; right < u.count; right++) {
-            const int64_t index =
-                skf_tile_index(tiles->map, bucket->plane, strip, (u.first + right) % g->tiles[SKF_U]);
-            char *tile = tiles->memory + skf_tile_offset(tiles, index) + product * tiles->map->tile_bytes;
+            char *tile = skf_find_tile(tiles, bucket->plane, strip, (u.first + right) % g->tiles[SKF_U]);
             char *corner = patch + (down * SKF_SUBGRID_PITCH + right) * SKF_TILE * g->cell_bytes;
-            (way == SKF_TO_IMAGE ? p->kernels->flush : p->kernels->fetch)(tile, corner, SKF_SUBGRID_PITCH,
-                                                                          SKF_TILE, SKF_TILE);
+            if (tile)
+                (way == SKF_TO_IMAGE ? p->kernels->flush : p->kernels->fetch)(
+                    tile + product * tiles->map->tile_bytes, corner, SKF_SUBGRID_PITCH, SKF_TILE, SKF_TILE);
+            else if (right == 0)
+                memset(corner, 0, (size_t)SKF_TILE * SKF_SUBGRID_PITCH * g->cell_bytes);
         }
         if (way == SKF_TO_IMAGE)
             skf_group_unlock(&p->group, lock);
@@ -102,7 +103,8 @@ void skf_towers_take(const skf_towers *t, int thread, const skf_pass *pass, cons
     job.model_slab = of_model.slab;
     while (first < end) {
         const skf_bucket *tower = first;
-        const bool is_wanted = tower->plane >= tiles->planes.first && tower->plane < tiles->planes.end;
+        const bool is_wanted = skf_sector_meets(tiles->map, tiles->planes, tower->plane, tower->plane + 1,
+                                                skf_tiles_of_bin(&p->geometry, SKF_V, tower->strip));
         for (bool has_model = false; first < end && skf_share_tiles(first, tower); first++) {
             if (!is_wanted)
                 continue;
