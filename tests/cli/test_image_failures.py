@@ -154,6 +154,42 @@ def test_a_launcher_from_another_mpi(build, ms, out):
     assert ["launcher is from another MPI" in message for message in messages] == [True, False]
 
 
+@pytest.mark.parametrize(
+    ("name", "line", "rank", "is_task"),
+    [
+        ("task", 'exec "$@"', 0, True),
+        ("wrapper", 'timeout 100 "$@"', 0, True),
+        ("second", 'trap "" TSTP; "$@"', 1, True),
+        ("shell", 'trap "" TSTP; env --default-signal "$@"', 0, False),
+        ("detached", 'SLURM_TASK_PID=99999999 "$@"', 0, False),
+        ("slurm_script", '"$@"', 0, False),
+    ],
+)
+def test_which_commands_are_tasks_of_srun_pty(launch, build, ms, tmp_path, name, line, rank, is_task):
+    """A task starts MPI, and finds that it is alone. Any other command just runs."""
+    script = tmp_path / name
+    script.write_text(f"#!/bin/bash\nexport SLURM_TASK_PID=$$\n{line}\nexit\n")
+    script.chmod(0o755)
+    step = {"SLURM_PTY_PORT": "1", "SLURM_PROCID": str(rank), "SLURM_STEP_NUM_TASKS": "2"}
+    command = [build / "skyfold", "image", ms, *geometry((64, 64)), "--name", tmp_path / "a"]
+    result = launch("env", "--default-signal", script, *command, env=step, status=int(is_task))
+    assert ("launcher is from another MPI" in result.stderr) == (is_task and rank == 0)
+
+
+def test_mpi_starts_alone_in_a_shell_from_srun(skyfold):
+    step = {
+        "PTY_PORT": 1,
+        "PROCID": 0,
+        "STEP_NUM_TASKS": 2,
+        "STEP_ID": 0,
+        "JOBID": 1,
+        "NODELIST": "localhost",
+    }
+    variables = {f"SLURM_{name}": str(value) for name, value in (step | {"TASKS_PER_NODE": 2}).items()}
+    variables |= {"PMI_RANK": "0", "PMI_SIZE": "2", "PMI_FD": "99"}
+    skyfold("bench", "reduce", "--sizes", 8, "--seconds", 0.01, env=variables)
+
+
 def test_a_write_that_fails_halfway(launch, build, ms, out):
     command = [build / "skyfold", "image", ms, *geometry((256, 256)), "--psf", "--name", out / "a"]
     assert "File too large" in complaint(launch("prlimit", "--fsize=100000", *command, status=1))

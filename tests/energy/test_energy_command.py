@@ -269,14 +269,19 @@ def test_another_report_or_a_requeued_job_merges_apart(build, root, tmp_path, re
     assert len(list(tmp_path.glob(".skyfold-energy-*/2-1.running"))) == 1
 
 
-def test_a_shell_from_srun_is_one_task(build, root, tmp_path):
+@pytest.mark.parametrize("mpi", [{}, {"PMI_RANK": "0", "PMI_SIZE": "4"}, {"PMIX_RANK": "0"}])
+def test_a_shell_from_srun_is_one_task(build, root, launch, tmp_path, mpi):
     words = [*inside(build, root, machines.intel(root)), build / "skyfold", "energy", "--report", "r.json"]
-    variables = os.environ | srun_task(0, 4, "4", PTY_PORT=1)
-    keyboard, terminal = os.openpty()
-    with open(keyboard), open(terminal) as stdin:
-        subprocess.run([*words, "--", "sleep", "0.02"], env=variables, cwd=tmp_path, stdin=stdin, check=True)
+    launch(*words, "--", "sleep", "0.02", env=srun_task(0, 4, "4", PTY_PORT=1) | mpi, cwd=tmp_path)
     report = json.loads((tmp_path / "r.json").read_text())
     assert (report["ranks"], report.get("energy_problem")) == (1, None)
+
+
+def test_mpirun_in_a_shell_from_srun(build, root, launch, tmp_path):
+    shell = [f"SLURM_{setting}" for setting in ["PTY_PORT=1", "PROCID=0", "STEP_NUM_TASKS=4"]]
+    words = [*inside(build, root, machines.intel(root)), *shell, build / "skyfold", "energy"]
+    launch(*words, "--report", "r.json", "--", "sleep", "0.02", ranks=2, cwd=tmp_path)
+    assert json.loads((tmp_path / "r.json").read_text())["ranks"] == 2
 
 
 def listens(pid):

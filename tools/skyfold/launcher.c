@@ -1,5 +1,6 @@
 #include "launcher.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,14 +23,47 @@ static const launcher launchers[] = {
     {"PMIX_RANK", NULL},
 };
 
+/* A shell from `srun --pty` has a whole step's variables, and passes them on to commands, batch jobs and new
+ * steps. Only in the last do other tasks run the same command. There the process is Slurm's task or descends
+ * from it, through no batch script and no shell with job control, which is known by ignoring SIGTSTP. */
+static bool inherited_slurm_step(void)
+{
+    if (!getenv("SLURM_PTY_PORT") || number_in("SLURM_PROCID", 0) != 0)
+        return false;
+    for (long pid = getpid(), parent = 0;; pid = parent, parent = 0) {
+        char line[256];
+        snprintf(line, sizeof line, "/proc/%ld/status", pid);
+        FILE *file = fopen(line, "re");
+        if (!file)
+            return true;
+        bool is_shell = false;
+        while (fgets(line, sizeof line, file)) {
+            if (strncmp(line, "PPid:", 5) == 0)
+                parent = strtol(line + 5, NULL, 10);
+            is_shell |=
+                strcmp(line, "Name:\tslurm_script\n") == 0 ||
+                (strncmp(line, "SigIgn:", 7) == 0 && strtoull(line + 7, NULL, 16) >> (SIGTSTP - 1) & 1);
+        }
+        fclose(file);
+        if (is_shell || pid == number_in("SLURM_TASK_PID", 0))
+            return is_shell;
+    }
+}
+
+/* Whether srun sets a variable for its tasks. Hydra, MPICH's launcher, uses the names of srun --mpi=pmi2. */
+static bool is_from_srun(const char *name)
+{
+    return strncmp(name, "SLURM_STEP", 10) == 0 || strcmp(name, "SLURM_PROCID") == 0 ||
+           (strncmp(name, "PMI_", 4) == 0 && !getenv("MPI_LOCALNRANKS")) ||
+           (strncmp(name, "PMIX_", 5) == 0 && strncmp(name, "PMIX_MCA_", 9) != 0);
+}
+
 static const launcher *find_launcher(void)
 {
-    /* A shell from `srun --pty` has a whole step's variables, but no other task runs what is typed in it. */
-    if (getenv("SLURM_PTY_PORT") && isatty(STDIN_FILENO))
-        return NULL;
-    for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++)
-        if (getenv(launchers[i].rank) && (!launchers[i].tasks || getenv(launchers[i].tasks)))
-            return &launchers[i];
+    for (const launcher *at = launchers; at < launchers + sizeof launchers / sizeof *launchers; at++)
+        if (getenv(at->rank) && (!at->tasks || getenv(at->tasks)) &&
+            !(is_from_srun(at->rank) && inherited_slurm_step()))
+            return at;
     return NULL;
 }
 
@@ -92,6 +126,20 @@ static void skip_networks_on_one_node(int tasks)
     setenv("OMPI_MCA_btl", "^ofi,openib,uct,usnic", 0);
 }
 
+/* MPI would take the process for a task, and wait for the others or abort. */
+static void forget_slurm_step(void)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    while (count-- > 0) { /* backwards, since unsetenv() moves the later ones */
+        char name[64];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(environ[count], "="), environ[count]);
+        if (is_from_srun(name))
+            unsetenv(name);
+    }
+}
+
 skf_status start_mpi(mpi_use use, MPI_Comm *world)
 {
     *world = MPI_COMM_NULL;
@@ -102,6 +150,8 @@ skf_status start_mpi(mpi_use use, MPI_Comm *world)
 
     if (use == MPI_UNDER_LAUNCHER && tasks > 1)
         skip_networks_on_one_node(tasks);
+    if (!found && inherited_slurm_step())
+        forget_slurm_step();
     int provided, ranks;
     if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
         return skf_fail(SKF_ERROR_SYSTEM, "MPI does not start");
