@@ -144,7 +144,9 @@ static void take_tasks_in_place(skf_pool *pool)
 
 void skf_pool_for(skf_pool *pool, int64_t count, skf_task *task, void *context)
 {
-    if (pool->threads == 1 || count <= 1) {
+    /* A lone thread has a place to keep only where ranks divide a node. */
+    const bool shares_node = pool->team && skf_team_get_layout(pool->team)->node_ranks > 1;
+    if (count <= 1 || (pool->threads == 1 && !shares_node)) {
         for (int64_t index = 0; index < count; index++)
             task(context, index, 0);
         return;

@@ -142,6 +142,8 @@ static skf_status run_in_team(const command *chosen, void *settings, MPI_Comm wo
     options.waiting = run->shared.waiting;
     SKF_TRY(skf_team_create(world, &options, &run->team));
     run->layout = skf_team_get_layout(run->team);
+    /* A rank's pages lie by its share of the cores, which one that the launcher left unbound would leave. */
+    skf_team_bind_thread(run->team, 0, 1);
 
     const char *report = rank == 0 ? run->shared.report : NULL;
     skf_status status = skf_team_agree(run->team, report ? check_json_output(report) : skf_ok());
