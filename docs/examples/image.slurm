@@ -14,7 +14,9 @@ set -euo pipefail
 
 # Load the MPI that Skyfold was built with, for example: module load skyfold
 
-# Some versions of srun do not inherit --cpus-per-task. If Skyfold reports that each task is alone, add the
-# plugin that your MPI needs from `srun --mpi=list`: usually --mpi=pmix for Open MPI, --mpi=pmi2 for MPICH.
+# If MPI aborts as it starts, or Skyfold reports that each task is alone, set SLURM_MPI_TYPE to the plugin
+# that your MPI needs from `srun --mpi=list`: usually pmix for Open MPI, and pmi2 for MPICH.
+
+# Some versions of srun do not inherit --cpus-per-task.
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --cpu-bind=cores --kill-on-bad-exit \
     skyfold image "$@" --name "image-$SLURM_JOB_ID" --report "image-$SLURM_JOB_ID.json"
