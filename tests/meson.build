@@ -1,6 +1,7 @@
 subdir('unit')
 subdir('kernels')
 subdir('mpi')
+subdir('numa')
 subdir('fuzz')
 subdir('gpu')
 subdir('sanitize')
