@@ -126,7 +126,8 @@ SKF_API skf_status skf_team_wait(skf_team *team, int count, MPI_Request *request
 SKF_API skf_status skf_team_test(skf_team *team, int count, MPI_Request *requests, bool *done);
 
 /* Collective. Gives each rank `bytes` of its own in the node's shared window: zeroed, page-aligned, and
- * committed on its NUMA domain. Too little shared memory on any node is SKF_ERROR_MEMORY on all ranks. */
+ * committed on the NUMA domains of its share of cores, where skf_team_bind_thread(team, 0, 1) keeps a rank
+ * that is not bound. Too little shared memory on any node is SKF_ERROR_MEMORY on all ranks. */
 SKF_API skf_status skf_team_alloc(skf_team *team, size_t bytes, void **memory);
 
 /* As skf_team_alloc(), but the ranks of a node all get the same array, an equal part of which lies on the
