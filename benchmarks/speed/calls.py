@@ -16,7 +16,7 @@ import numpy as np
 import skyfold.wgridder
 import tables
 from cases import BUILD, ROOT, Array, Case, describe_machine, match_error
-from gridders import THREADS, Job
+from gridders import Job
 
 ROUNDS, SAMPLES, PIXELS, SCALE = 9, 1000, 64, 1e-3
 
@@ -65,7 +65,7 @@ def small() -> tables.Table:
 
 def hessian(case: Case) -> tables.Table:
     """With the roots of the weights, two calls need no pass of their own to weight once."""
-    job: dict[str, Any] = Job(case, "dirty2vis", "single").arguments | {"epsilon": 1e-4, "nthreads": THREADS}
+    job: dict[str, Any] = Job(case, "dirty2vis", "single").arguments | {"epsilon": 1e-4, "nthreads": Job.threads}
     model, vis = job.pop("dirty"), np.empty_like(case.rows.values)
     size: dict[str, Any] = {"npix_x": case.pixels, "npix_y": case.pixels}
     roots: dict[str, Any] = job | {"wgt": np.sqrt(job["wgt"])}

@@ -12,7 +12,7 @@ from pathlib import Path
 from astropy.io import fits
 from cases import ROOT, SKYFOLD, Case, Row, match_error
 
-MODES = ["mpi", "ring", "fused", "route", "auto"]
+MODES = ["mpi", "ring", "fused", "strips", "route", "auto"]
 TWO_RANKS = ["mpirun", "-n", "2"]
 MPI_SETTINGS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 EPSILON = 1e-4
@@ -20,7 +20,11 @@ LINK = "1gbit"
 
 
 def run(
-    case: Case, words: Sequence[object], check: bool = True, inspect: Callable[[Path], Row] | None = None
+    case: Case,
+    words: Sequence[object],
+    check: bool = True,
+    inspect: Callable[[Path], Row] | None = None,
+    weighting: str = "uniform",
 ) -> Row:
     """Runs an imager that writes out-dirty.fits: its wall time, peak memory, error, report and traffic."""
     with tempfile.TemporaryDirectory() as name:
@@ -35,7 +39,7 @@ def run(
             raise RuntimeError(f"{command} failed:\n{done.stdout}{done.stderr}")
         result["peak_bytes"] = 1024 * int((folder / "peak").read_text())
         if check:
-            result["error"] = case.image_error(fits.getdata(folder / "out-dirty.fits").squeeze(), "uniform")
+            result["error"] = case.image_error(fits.getdata(folder / "out-dirty.fits").squeeze(), weighting)
             if result["error"] > EPSILON:
                 raise RuntimeError(f"{command} made an image that is off by {result['error']:.1e}")
         if (folder / "report.json").exists():

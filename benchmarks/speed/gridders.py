@@ -15,7 +15,6 @@ from cases import Case, Row, match_error
 
 EPSILONS = {"single": 1e-4, "double": 1e-7}
 IN_DOUBLE, WITH_FACETS = ["dense", "wide", "snapshot"], ["lofar", "snapshot"]
-THREADS = 2
 
 
 @dataclass
@@ -23,6 +22,7 @@ class Job:
     case: Case
     function: str
     precision: str
+    threads: int = 2
     matched: float = 0  # Skyfold's epsilon, once it is known
 
     def __post_init__(self) -> None:
@@ -45,7 +45,7 @@ class Job:
         """Seconds, and the error against the direct sum."""
         os.environ["SKYFOLD_SIMD"] = simd
         start = time.perf_counter()
-        result = getattr(module, self.function)(epsilon=epsilon, nthreads=THREADS, **self.arguments)
+        result = getattr(module, self.function)(epsilon=epsilon, nthreads=self.threads, **self.arguments)
         seconds = time.perf_counter() - start
         del os.environ["SKYFOLD_SIMD"]
         if self.function == "dirty2vis":

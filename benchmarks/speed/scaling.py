@@ -12,7 +12,7 @@ import numpy as np
 from casacore import tables
 from cases import BUILD, SKYFOLD, Array, Case, Row
 
-MODES = ["mpi", "ring", "fused", "route"]
+MODES = ["mpi", "ring", "fused", "strips", "route"]
 LOFAR_NODES = [1, 4, 16, 64, 256]
 
 
@@ -81,7 +81,4 @@ def predict(work: Row, mode: str, rates: Rates, cluster: Cluster) -> tuple[float
     compute = rates.prepare * work["samples"] / nodes + rates.grid * grid + rates.fft * fft
     # MPI_Reduce is taken as reduce-scatter and gather, which passes the root's link twice.
     busiest = counted["busiest_bytes"] * (2 * (nodes - 1) / nodes if mode == "mpi" else 1)
-    image = work["image_bytes"] * (nodes > 1)
-    return compute / cluster.cores + (busiest + image) / cluster.link, counted["total_bytes"] + image * (
-        nodes - 1
-    )
+    return compute / cluster.cores + busiest / cluster.link, counted["total_bytes"]

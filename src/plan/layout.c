@@ -2,6 +2,7 @@
 
 #include "grid/choose.h"
 #include "plan/reducers.h"
+#include "plan/transposition.h"
 
 /* Planes in a sector, or in a round that is dealt by strip; only that can have less than one. Larger ones
  * prepare each sample fewer times; beyond the first size, little is won. */
@@ -32,15 +33,9 @@ static skf_status weigh_planes(const survey *s)
         const double fft = rows > 0 ? skf_transform_cost(&g->fov, g->cells, rows) : 1;
         s->work[SKF_DEAL_BY_ROUND][plane] = fft;
         s->work[SKF_DEAL_BY_GROUP][plane] = fft + (double)nanoseconds[plane];
-        /* A strip's work is taken to be its bytes, between the FFT's passes and in tiles sent and received.
-         */
-        for (int strip = 0; strip < p->all_map->strips && p->planes_travel; strip++) {
-            const int64_t tiles =
-                skf_first_tile(p->all_map, plane, strip + 1) - skf_first_tile(p->all_map, plane, strip);
-            s->work[SKF_DEAL_BY_STRIP][plane * p->all_map->strips + strip] =
-                (double)(tiles ? skf_halfway_bytes(g) + 2 * skf_bytes_of_tiles(s->driver, tiles) : 0);
-        }
     }
+    if (p->planes_travel)
+        skf_weigh_strips(p, s->work[SKF_DEAL_BY_STRIP]);
     return skf_ok();
 }
 

@@ -13,6 +13,16 @@ static int64_t swath_bytes(const skf_problem *p, int group)
     return (swath_of(p, group).end_panel - swath_of(p, group).first_panel) * skf_panel_bytes(&p->geometry);
 }
 
+void skf_weigh_strips(const skf_problem *p, double *work)
+{
+    const skf_tile_map *map = p->all_map;
+    for (int64_t strip = 0; strip < (int64_t)map->planes * map->strips; strip++) {
+        const int64_t tiles = map->first_tile[strip + 1] - map->first_tile[strip];
+        work[strip] =
+            (double)(tiles ? skf_halfway_bytes(&p->geometry) + 2 * tiles * p->products * map->tile_bytes : 0);
+    }
+}
+
 int64_t skf_count_transposition(const skf_problem *p, const skf_schedule *schedule, int64_t *load)
 {
     const int home = p->group.index, groups = p->group.count;

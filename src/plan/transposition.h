@@ -5,6 +5,9 @@
 
 #include "plan/state.h"
 
+/* Sets work[plane][strip] to its bytes: between the FFT's passes, and in tiles sent and received. */
+void skf_weigh_strips(const skf_problem *problem, double *work);
+
 /* The space that the group needs for any round. If `load` is not NULL, adds to it what the group sends in
  * all, as skf_reducer_needs has it. */
 int64_t skf_count_transposition(const skf_problem *problem, const skf_schedule *schedule, int64_t *load);
