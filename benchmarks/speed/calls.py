@@ -65,7 +65,10 @@ def small() -> tables.Table:
 
 def hessian(case: Case) -> tables.Table:
     """With the roots of the weights, two calls need no pass of their own to weight once."""
-    job: dict[str, Any] = Job(case, "dirty2vis", "single").arguments | {"epsilon": 1e-4, "nthreads": Job.threads}
+    job: dict[str, Any] = Job(case, "dirty2vis", "single").arguments | {
+        "epsilon": 1e-4,
+        "nthreads": Job.threads,
+    }
     model, vis = job.pop("dirty"), np.empty_like(case.rows.values)
     size: dict[str, Any] = {"npix_x": case.pixels, "npix_y": case.pixels}
     roots: dict[str, Any] = job | {"wgt": np.sqrt(job["wgt"])}

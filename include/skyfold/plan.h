@@ -79,7 +79,7 @@ enum {
     SKF_ADD = 1,        /* add to the output rather than replace it */
     SKF_SUBTRACT = 2,   /* predict only: subtract from the values */
     SKF_UNWEIGHTED = 4, /* predict only: do not multiply by the weights */
-    SKF_EVERY_RANK = 8, /* image only: every rank gets the result, not only rank 0 */
+    SKF_EVERY_RANK = 8, /* image only: every rank gets the result, unless it is distributed */
 };
 
 /* Sets the defaults: epsilon 1e-4, single precision, SKF_X_FASTEST, and all else 0. */

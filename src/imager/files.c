@@ -82,12 +82,39 @@ static skf_status take_products(skf_image_options *options, skf_clean_options *c
     return skf_ok();
 }
 
-/* imager -> its one job. `status` is that of taking the options. */
+static bool may_distribute(const skf_context *context, const skf_image_options *o)
+{
+    const bool needs_whole =
+        o->clean || o->cube || o->preview || o->receive || o->no_files || o->reuse_psf || o->reuse_dirty;
+    return context->layout->nodes > 1 && !needs_whole && o->backend <= SKF_BACKEND_CPU &&
+           (o->reduce == SKF_REDUCE_AUTO || o->reduce == SKF_REDUCE_STRIPS);
+}
+
+/* imager -> its one job. Where memory is short for whole images, it starts again with distributed ones. */
+static skf_status do_job(skf_context *context, skf_use use, const skf_image_options *options,
+                         skf_image_result *result)
+{
+    for (bool is_distributed = false;; is_distributed = true) {
+        skf_imager *imager;
+        skf_status status = skf_imager_open_to(use, is_distributed, context, options, &imager);
+        if (status.code == SKF_OK)
+            status = use == SKF_TO_PREDICT ? skf_imager_predict(imager, NULL) : skf_image_and_clean(imager);
+        if (imager && result)
+            skf_sized_give(result, &imager->result);
+        const bool is_final = is_distributed || (imager && imager->has_touched_column);
+        skf_imager_close(imager);
+        skf_stage(context, NULL);
+        context->whole = (struct skf_whole){0};
+        if (is_final || status.code != SKF_ERROR_MEMORY || !may_distribute(context, options))
+            return status;
+    }
+}
+
+/* `status` is that of taking the options. */
 static skf_status run_in(skf_context *context, skf_use use, skf_status status, skf_image_options options,
                          skf_image_result *result)
 {
     skf_clean_options clean;
-    skf_imager *imager = NULL;
     if (status.code == SKF_OK && use != SKF_TO_PREDICT)
         status = take_products(&options, &clean);
     else
@@ -95,14 +122,7 @@ static skf_status run_in(skf_context *context, skf_use use, skf_status status, s
     if (options.clean)
         use = SKF_TO_IMAGE_OFTEN;
     SKF_TRY(skf_agree(context, status));
-    SKF_TRY(skf_imager_open_to(use, context, &options, &imager));
-    status = use == SKF_TO_PREDICT ? skf_imager_predict(imager, NULL) : skf_image_and_clean(imager);
-    if (result)
-        skf_sized_give(result, &imager->result);
-    skf_imager_close(imager);
-    skf_stage(context, NULL);
-    context->whole = (struct skf_whole){0};
-    return status;
+    return do_job(context, use, &options, result);
 }
 
 static skf_status run(skf_use use, skf_team *team, const skf_image_options *given, skf_image_result *result)

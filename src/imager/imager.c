@@ -7,11 +7,9 @@
 #include "imager/channel_set.h"
 #include "imager/field.h"
 #include "imager/parts.h"
-#include "imager/swaths.h"
 #include "imager/tally.h"
 #include "plan/plan.h"
 #include "runtime/arrays.h"
-#include "runtime/numbers.h"
 
 void(skf_image_result_init)(skf_image_result *result)
 {
@@ -72,38 +70,16 @@ static int64_t bytes_of_images(const skf_imager *self)
            skf_products_bytes(observation, &self->geometry);
 }
 
-/* Images and models are distributed where they can be, if any node would else have no room for a load of
- * samples. The first node would hold `whole` bytes of them. */
-static skf_status distribute_if_large(skf_imager *self, int64_t whole)
-{
-    const skf_observation *observation = &self->observation;
-    skf_context *context = observation->context;
-    const int64_t for_samples = context->layout->node_ranks * ((int64_t)32 << 20);
-    if (self->use == SKF_TO_IMAGE_OFTEN || !skf_may_distribute(observation))
-        return skf_ok();
-    int64_t plans = 0, grid = 0;
-    if (self->use != SKF_TO_PREDICT) {
-        plans = skf_plan_least_memory(context->team, &self->geometry, 0, 0);
-        grid = skf_bytes_to_weigh(observation, &self->geometry);
-    }
-    if (observation->options.model && !self->model.list.sources)
-        plans = skf_max(plans, skf_plan_least_memory(context->team, &self->model.plan, 0, 0));
-    int64_t is_large = whole + plans + grid + for_samples > skf_room(context);
-    SKF_TRY(skf_combine_counts(context, &is_large, 1, SKF_MAX));
-    self->geometry.distributed = self->model.plan.distributed = is_large;
-    return is_large ? skf_find_leaders(context) : skf_ok();
-}
-
-static int64_t bytes_held(const skf_imager *self)
-{
-    return (self->use == SKF_TO_PREDICT ? 0 : bytes_of_images(self)) +
-           (self->observation.options.model ? skf_model_bytes(&self->model) : 0);
-}
-
 static skf_status reserve_images(skf_imager *self)
 {
-    SKF_TRY(distribute_if_large(self, bytes_held(self)));
-    return skf_reserve(self->observation.context, bytes_held(self), &self->reserved);
+    const skf_observation *observation = &self->observation;
+    self->geometry.distributed = self->model.plan.distributed = self->is_distributed;
+    if (self->is_distributed)
+        SKF_TRY(skf_find_leaders(observation->context));
+    return skf_reserve(observation->context,
+                       (self->use == SKF_TO_PREDICT ? 0 : bytes_of_images(self)) +
+                           (observation->options.model ? skf_model_bytes(&self->model) : 0),
+                       &self->reserved);
 }
 
 /* Finds all that can be wrong before any long work starts, and makes the budget. */
@@ -174,8 +150,8 @@ static skf_status prepare_to_predict(skf_imager *self)
     return reserve_images(self);
 }
 
-skf_status skf_imager_open_to(skf_use use, skf_context *context, const skf_image_options *options,
-                              skf_imager **imager)
+skf_status skf_imager_open_to(skf_use use, bool is_distributed, skf_context *context,
+                              const skf_image_options *options, skf_imager **imager)
 {
     *imager = NULL;
     skf_imager *self = skf_alloc(1, sizeof *self);
@@ -185,9 +161,13 @@ skf_status skf_imager_open_to(skf_use use, skf_context *context, const skf_image
         return status;
     }
     self->use = use;
+    self->is_distributed = is_distributed;
     self->sent_before = skf_bytes_sent(context);
     skf_image_result_init(&self->result);
     status = skf_observation_open(&self->observation, context, options);
+    if (status.code == SKF_OK && is_distributed)
+        skf_tell_user(&self->observation,
+                      "no node has room for whole images, so they are distributed, on CPUs");
     if (status.code == SKF_OK)
         status = skf_check_agreement(&self->observation);
     if (status.code == SKF_OK)
@@ -218,7 +198,7 @@ skf_status skf_imager_open(skf_context *context, const skf_image_options *option
         status = skf_fail(SKF_ERROR_ARGUMENT,
                           "an imager neither cleans nor reuses images; skf_image_files() does");
     SKF_TRY(skf_agree(context, status));
-    return skf_imager_open_to(SKF_TO_IMAGE_OFTEN, context, &taken, imager);
+    return skf_imager_open_to(SKF_TO_IMAGE_OFTEN, false, context, &taken, imager);
 }
 
 void skf_imager_close(skf_imager *imager)

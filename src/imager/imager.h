@@ -9,6 +9,7 @@
 
 struct skf_imager {
     skf_use use;
+    bool is_distributed; /* its images and its model */
     skf_observation observation;
     skf_plan_options geometry; /* of the images */
     skf_model model;           /* of the options, if they name one */
@@ -21,12 +22,13 @@ struct skf_imager {
     int64_t sent_before;     /* by the context, when the current call began */
     double longest_baseline; /* of this rank, in wavelengths, in the dirty images since it was set to 0 */
     bool has_samples;
+    bool has_touched_column;
     bool has_warned; /* of samples that are left out */
 };
 
 /* skf_imager_open() for any use, with options that have been taken. */
-skf_status skf_imager_open_to(skf_use use, skf_context *context, const skf_image_options *options,
-                              skf_imager **imager);
+skf_status skf_imager_open_to(skf_use use, bool is_distributed, skf_context *context,
+                              const skf_image_options *options, skf_imager **imager);
 
 /* Fails if the options' column cannot be written. Collective, as is the next. */
 skf_status skf_check_prediction(const skf_observation *observation);

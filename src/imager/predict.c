@@ -142,6 +142,7 @@ static skf_status predict(skf_imager *imager, skf_cache *cache, skf_model *model
                 skf_advance(context, 1 / (double)(cache->loads * skf_count_parts(observation)));
                 SKF_TRY(predict_part(imager, cache, model, part));
             }
+        imager->has_touched_column = true;
         if (load == 0)
             SKF_TRY(on_columns(observation, begin_columns));
         /* casacore allows one writer. Each agreement ends a turn, and the other ranks sleep until theirs. */

@@ -175,12 +175,15 @@ static void write_pixels(void *context, int64_t index, int thread)
 {
     (void)thread;
     image_file *file = (image_file *)context + index;
-    file->status = skf_write_rows(&file->rows, &file->output);
+    file->status = skf_fits_write_pixels(&file->output, &file->raster);
 }
 
 /* No file takes its place until all are whole, so that a full disk leaves an earlier set as it was. */
 static skf_status write_files(const skf_products *products, image_file *files, int count)
 {
+    sigset_t mask;
+    if (files->rows.holders)
+        skf_hold_endings(&mask);
     skf_status status = skf_ok();
     int opened = 0;
     while (opened < count && status.code == SKF_OK && products->observation->context->layout->rank == 0) {
@@ -196,10 +199,14 @@ static skf_status write_files(const skf_products *products, image_file *files, i
     if (status.code == SKF_OK && !files->rows.holders)
         skf_pool_for(products->observation->context->pool, count, write_pixels, files);
     for (int i = 0; i < count && status.code == SKF_OK; i++)
-        status = files->rows.holders ? skf_write_rows(&files[i].rows, &files[i].output) : files[i].status;
+        status =
+            files->rows.holders ? skf_write_rows(&files[i].rows, &mask, &files[i].output) : files[i].status;
     while (opened > 0)
         status = skf_output_close(&files[--opened].output, status);
-    return skf_agree_among(&files->rows, status);
+    status = skf_agree_among(&files->rows, status);
+    if (files->rows.holders)
+        pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return status;
 }
 
 static skf_status add_to_cubes(skf_products *products, const image_file *files, int count)

@@ -3,15 +3,6 @@
 #include "runtime/arrays.h"
 #include "runtime/numbers.h"
 
-bool skf_may_distribute(const skf_observation *observation)
-{
-    const skf_image_options *o = &observation->options;
-    const bool needs_whole =
-        o->clean || o->cube || o->preview || o->receive || o->no_files || o->reuse_psf || o->reuse_dirty;
-    return observation->context->layout->nodes > 1 && !needs_whole && o->backend <= SKF_BACKEND_CPU &&
-           (o->reduce == SKF_REDUCE_AUTO || o->reduce == SKF_REDUCE_STRIPS);
-}
-
 skf_rows skf_rows_of(const skf_context *context, const skf_plan_options *geometry, const void *pixels)
 {
     int64_t first, end;
@@ -25,37 +16,7 @@ skf_rows skf_rows_of(const skf_context *context, const skf_plan_options *geometr
 
 static bool is_first(const skf_rows *rows)
 {
-    return !rows->holders || skf_team_get_layout(rows->holders)->rank == 0;
-}
-
-static int64_t pixel_bytes(const skf_rows *rows)
-{
-    return rows->raster.is_double ? 8 : 4;
-}
-
-/* Opens the first holder's file on each, `offset` bytes after what it has so far, and does `work` on it. */
-static skf_status join_output(const skf_rows *rows, skf_output *output, int64_t offset,
-                              skf_status (*work)(const skf_rows *, skf_output *))
-{
-    skf_output_place place = {0};
-    SKF_TRY(skf_agree_among(rows, is_first(rows) ? skf_output_share(output, &place) : skf_ok()));
-    SKF_TRY(skf_team_broadcast(rows->holders, &place, sizeof place, 0));
-    place.offset += offset;
-    skf_output own;
-    skf_status status = skf_output_join(&place, &own);
-    if (status.code == SKF_OK)
-        status = skf_output_close(&own, work ? work(rows, &own) : status);
-    return skf_agree_among(rows, status);
-}
-
-skf_status skf_check_common_folder(const skf_rows *rows, const char *path)
-{
-    skf_output output;
-    SKF_TRY(skf_agree_among(rows, is_first(rows) ? skf_output_open(path, &output) : skf_ok()));
-    const skf_status status = join_output(rows, &output, 0, NULL);
-    if (is_first(rows))
-        skf_output_close(&output, skf_fail(SKF_ERROR_OUTPUT, "it was a trial"));
-    return status;
+    return skf_team_get_layout(rows->holders)->rank == 0;
 }
 
 static skf_status append_rows(const skf_rows *rows, skf_output *output)
@@ -66,11 +27,34 @@ static skf_status append_rows(const skf_rows *rows, skf_output *output)
     return rows->first + rows->raster.shape[1] == rows->of ? skf_fits_end_pixels(output, &whole) : skf_ok();
 }
 
-skf_status skf_write_rows(const skf_rows *rows, skf_output *output)
+skf_status skf_write_rows(const skf_rows *rows, const sigset_t *earlier_mask, skf_output *output)
 {
-    if (!rows->holders)
-        return append_rows(rows, output);
-    return join_output(rows, output, rows->first * rows->raster.shape[0] * pixel_bytes(rows), append_rows);
+    const int64_t row_bytes = rows->raster.shape[0] * (rows->raster.is_double ? 8 : 4);
+    skf_output_place place = {0};
+    SKF_TRY(skf_agree_among(rows, is_first(rows) ? skf_output_share(output, &place) : skf_ok()));
+    SKF_TRY(skf_team_broadcast(rows->holders, &place, sizeof place, 0));
+    place.offset += rows->first * row_bytes;
+    skf_output own;
+    skf_status status = skf_output_join(&place, rows->raster.shape[1] * row_bytes, earlier_mask, &own);
+    if (status.code == SKF_OK)
+        status = skf_output_close(&own, rows->raster.pixels ? append_rows(rows, &own) : status);
+    return skf_agree_among(rows, status);
+}
+
+skf_status skf_check_common_folder(const skf_rows *rows, const char *path)
+{
+    sigset_t mask;
+    skf_output output;
+    skf_hold_endings(&mask);
+    skf_status status = skf_agree_among(rows, is_first(rows) ? skf_output_open(path, &output) : skf_ok());
+    if (status.code == SKF_OK) {
+        status = skf_write_rows(rows, &mask, &output);
+        if (is_first(rows))
+            skf_output_close(&output, skf_fail(SKF_ERROR_OUTPUT, "it was a trial"));
+    }
+    status = skf_agree_among(rows, status);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return status;
 }
 
 skf_status skf_gather_middle(const skf_rows *rows, int64_t side, skf_raster *middle)

@@ -4,9 +4,6 @@
 
 #include "imager/header.h"
 
-/* Whether a run that only writes images, or reads them as a model, can distribute them. */
-bool skf_may_distribute(const skf_observation *observation);
-
 /* This rank's rows of one image. */
 typedef struct skf_rows {
     skf_team *holders; /* of the other rows; NULL if it has all */
@@ -23,11 +20,12 @@ static inline skf_status skf_agree_among(const skf_rows *rows, skf_status status
     return rows->holders ? skf_team_agree(rows->holders, status) : status;
 }
 
-/* Fails unless all can write to a file that the first makes for `path`. */
+/* Fails unless all can write to a file that the first makes for `path`. The rows have no pixels. */
 skf_status skf_check_common_folder(const skf_rows *rows, const char *path);
 
-/* Each writes its rows into the first one's `output`, which has its header. */
-skf_status skf_write_rows(const skf_rows *rows, skf_output *output);
+/* Each writes its rows into the first one's `output`, which has its header. All hold endings back until it is
+ * closed. */
+skf_status skf_write_rows(const skf_rows *rows, const sigset_t *earlier_mask, skf_output *output);
 
 /* Gives each the middle of the image, up to `side` pixels, for it to free with skf_free(). */
 skf_status skf_gather_middle(const skf_rows *rows, int64_t side, skf_raster *middle);

@@ -1,5 +1,6 @@
 """Images and models that are too large for a node, whose rows lie with several."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -31,7 +32,7 @@ def ms(tmp_path_factory):
 def run_tightly(skyfold, *arguments, more, hosts, cwd):
     bound = least_memory(skyfold, *arguments, hosts=hosts, cwd=cwd) + more
     result = skyfold(*arguments, "--memory", f"{bound}M", "--report", "r.json", hosts=hosts, cwd=cwd)
-    assert report(cwd / "r.json")["reduce"] == "strips"
+    assert report(cwd / "r.json")["reduce"] == "strips" and "distributed" in result.stdout
     return result
 
 
@@ -95,6 +96,19 @@ def test_a_folder_that_each_node_has_for_itself_is_refused(skyfold, ms, tmp_path
     )
 
 
+def test_an_image_whose_grid_is_mostly_empty_stays_whole(skyfold, ms, tmp_path):
+    options = [*geometry(SHAPE, PIXEL / 4), "--threads", 1, "--name", "/dev/shm/a"]
+    refused = least_memory(skyfold, "image", ms, *options, "--reduce", "fused", hosts=ALIKE, cwd=tmp_path)
+    result = skyfold("image", ms, *options, "--memory", f"{refused * 2 // 3}M", hosts=ALIKE, cwd=tmp_path)
+    assert "wrote /dev/shm/a-dirty.fits" in result.stdout
+
+
+def sizes_in(folder):
+    for path in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            yield path.stat().st_size
+
+
 def ranks_of(name):
     for entry in Path("/proc").glob("[0-9]*"):
         try:
@@ -123,3 +137,25 @@ def test_a_rank_killed_during_the_exchange_ends_the_job(build, launch, ms, tmp_p
         os.kill(int(busy[0].name), signal.SIGKILL)
         assert job.wait(timeout=60) not in (0, 124)
     assert not list(tmp_path.iterdir()) and not list(ranks_of(name))
+
+
+def test_a_job_that_is_ended_while_it_writes_leaves_nothing(build, skyfold, ms, tmp_path):
+    arguments = ["image", ms, *geometry((6000, 6000), PIXEL / 8), "--weight", "natural", "--epsilon", 0.1]
+    arguments += ["--psf", "--threads", 1, "--name", name := str(tmp_path / "a")]
+    bound = least_memory(skyfold, *arguments, hosts=ALIKE, cwd=tmp_path) + 50
+    command = [
+        ROOT / "tests" / "test-hosts",
+        *ALIKE,
+        "--",
+        build / "skyfold",
+        *arguments,
+        "--memory",
+        f"{bound}M",
+    ]
+    with subprocess.Popen([str(word) for word in command], env=MPI_SETTINGS | dict(os.environ)) as job:
+        while job.poll() is None and not any(size > 1e6 for size in sizes_in(tmp_path)):
+            time.sleep(0.001)
+        for rank in ranks_of(name):
+            os.kill(int(rank.name), signal.SIGTERM)
+        assert job.wait(timeout=60) not in (0, 124)
+    assert not list(tmp_path.glob(".*"))

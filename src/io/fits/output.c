@@ -26,15 +26,19 @@ static int folder_length(const char *path)
     return slash ? (int)(slash - path) + 1 : 0;
 }
 
-/* Picks a hidden name beside the target, and holds signals back for as long as it is in use. */
-static void name_temporary(skf_output *output)
+void skf_hold_endings(sigset_t *earlier_mask)
 {
     sigset_t held;
     sigemptyset(&held);
     for (int i = 0; i < SKF_COUNT_OF(endings); i++)
         sigaddset(&held, endings[i]);
-    pthread_sigmask(SIG_BLOCK, &held, &output->earlier_mask);
+    pthread_sigmask(SIG_BLOCK, &held, earlier_mask);
+}
 
+/* Picks a hidden name beside the target, and holds signals back for as long as it is in use. */
+static void name_temporary(skf_output *output)
+{
+    skf_hold_endings(&output->earlier_mask);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     snprintf(output->temporary, sizeof output->temporary, "%.*s.skyfold-%d-%ld.part",
@@ -85,6 +89,8 @@ skf_status skf_output_open(const char *path, skf_output *output)
 
 skf_status skf_output_append(skf_output *output, const void *data, size_t bytes)
 {
+    if (output->is_joined)
+        SKF_TRY(skf_output_heed_signals(output));
     for (size_t done = 0; done < bytes;) {
         const ssize_t written = write(output->descriptor, (const char *)data + done, bytes - done);
         if (written < 0 && errno != EINTR)
@@ -98,7 +104,7 @@ skf_status skf_output_heed_signals(const skf_output *output)
 {
     sigset_t waiting;
     sigpending(&waiting);
-    for (int i = 0; output->temporary[0] && i < SKF_COUNT_OF(endings); i++)
+    for (int i = 0; (output->temporary[0] || output->is_joined) && i < SKF_COUNT_OF(endings); i++)
         if (sigismember(&waiting, endings[i]) && !sigismember(&output->earlier_mask, endings[i]))
             return cannot_write(output->path, EINTR);
     return skf_ok();
@@ -127,15 +133,22 @@ skf_status skf_output_share(skf_output *output, skf_output_place *place)
     return skf_ok();
 }
 
-skf_status skf_output_join(const skf_output_place *place, skf_output *output)
+skf_status skf_output_join(const skf_output_place *place, int64_t bytes, const sigset_t *earlier_mask,
+                           skf_output *output)
 {
-    *output = (skf_output){open(place->temporary, O_WRONLY | O_CLOEXEC), .path = place->path};
+    *output = (skf_output){open(place->temporary, O_WRONLY | O_CLOEXEC), place->path,
+                           .earlier_mask = *earlier_mask, .is_joined = true};
     if (output->descriptor < 0)
         return skf_fail(SKF_ERROR_OUTPUT,
                         "cannot write %.300s from every node: %s; they must all see its folder", place->path,
                         strerror(errno));
     if (lseek(output->descriptor, place->offset, SEEK_SET) < 0)
         return skf_output_close(output, cannot_write(place->path, errno));
+    /* Without a lock, an NFS client writes whole pages, over its neighbours' bytes. File systems that refuse
+     * locks need none. */
+    if (bytes > 0)
+        fcntl(output->descriptor, F_SETLK,
+              &(struct flock){.l_type = F_WRLCK, .l_whence = SEEK_CUR, .l_len = bytes});
     return skf_ok();
 }
 

@@ -15,7 +15,11 @@ typedef struct skf_output {
     char target[PATH_MAX];    /* `path` with links followed; empty for a device or a pipe */
     char temporary[PATH_MAX]; /* empty while the file has no name */
     sigset_t earlier_mask;
+    bool is_joined;
 } skf_output;
+
+/* Blocks the signals that end a program, in this thread. */
+void skf_hold_endings(sigset_t *earlier_mask);
 
 /* `path` is not copied. On success, the same thread must call skf_output_close(), on the latest file first.
  */
@@ -40,8 +44,11 @@ typedef struct skf_output_place {
 /* Gives the file its hidden name, and the place to which it has been written. */
 skf_status skf_output_share(skf_output *output, skf_output_place *place);
 
-/* Opens it there. `place` is not copied. Closing this leaves the file to the process that shared it. */
-skf_status skf_output_join(const skf_output_place *place, skf_output *output);
+/* Opens it there, to write `bytes`. `place` is not copied. Closing this leaves the file to the process that
+ * shared it, which can discard it only while all live: so they hold endings back, and appending fails if one
+ * waits. */
+skf_status skf_output_join(const skf_output_place *place, int64_t bytes, const sigset_t *earlier_mask,
+                           skf_output *output);
 
 /* By any names or links. `b` may be NULL. */
 bool skf_is_same_file(const char *a, const char *b);
