@@ -98,8 +98,11 @@ static skf_status open_likwid(skf_meter *meter)
         return skf_fail(SKF_ERROR_UNAVAILABLE, "the kernel has no driver for the registers");
     SKF_TRY(start_helper(meter));
     skf_likwid_greeting greeting;
+    if (!receive(meter->state, &greeting, 1, GREETING_MILLISECONDS))
+        return skf_fail(SKF_ERROR_UNAVAILABLE, "liblikwid is missing");
     if (!receive(meter->state, &greeting, sizeof greeting, GREETING_MILLISECONDS))
-        return skf_fail(SKF_ERROR_UNAVAILABLE, "liblikwid is missing, or gave up while starting");
+        return skf_fail(SKF_ERROR_UNAVAILABLE,
+                        "liblikwid gave up while starting; it may be older than this processor");
     SKF_TRY(greeting.status);
 
     for (int i = 0; i < greeting.count; i++) {

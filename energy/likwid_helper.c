@@ -74,6 +74,7 @@ int main(void)
         fputs("skyfold-likwid is started by libskyfold-energy; try skyfold energy --list\n", stderr);
         return 2;
     }
+    send(SKF_LIKWID_SOCKET, "", 1, MSG_NOSIGNAL); /* it has loaded */
     greeting.status = find_counters(&greeting, counters);
     send(SKF_LIKWID_SOCKET, &greeting, sizeof greeting, MSG_NOSIGNAL);
 

@@ -1,6 +1,6 @@
 /* What passes between the likwid meter and its helper process, over a socket that keeps messages whole.
- * The helper sends a greeting. Then it answers each index of a domain (an int32_t) with that domain's count
- * (an int64_t, negative on failure), until the socket closes. */
+ * The helper sends one byte, and a greeting. Then it answers each index of a domain (an int32_t) with its
+ * count (an int64_t, negative on failure), until the socket closes. */
 #ifndef SKF_ENERGY_LIKWID_PROTOCOL_H
 #define SKF_ENERGY_LIKWID_PROTOCOL_H
 

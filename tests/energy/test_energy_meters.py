@@ -114,7 +114,7 @@ def test_the_real_liblikwid_declines_where_there_are_no_registers(build, launch,
     if Path("/dev/cpu/0/msr").exists() and "hypervisor" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("likwid may work on this machine")
     meters = listing(build, launch, ["env", f"SKYFOLD_SYSFS={tmp_path}"])
-    assert re.match("not used: liblikwid (reaches no RAPL register|does not know)", meters["likwid"])
+    assert re.match("not used: liblikwid (reaches no RAPL register|does not know|gave up)", meters["likwid"])
 
 
 def test_the_example_of_the_manual(build, launch, tmp_path):
