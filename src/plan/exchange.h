@@ -26,8 +26,8 @@ void skf_exchange_close(skf_exchange *exchange);
 
 /* To the image: adds every group's `own` to the `owned` of their owners. From it: fills `own` from them.
  * Between the two calls `own` is the exchange's, but the group may add to `owned`, or read it. */
-void skf_exchange_start(skf_exchange *exchange, skf_way way, int round, const skf_tiles *own,
+void skf_exchange_start(skf_exchange *x, skf_way way, int round, const skf_tiles *own,
                         const skf_tiles *owned);
-skf_status skf_exchange_finish(skf_exchange *exchange);
+skf_status skf_exchange_finish(skf_exchange *x);
 
 #endif

@@ -149,7 +149,7 @@ static skf_status pick_mode(const survey *s, layout *best)
     const int64_t sum = g->planes > 1 ? d->problem->products * skf_image_bytes(&g->fov) : 0;
     skf_reduce_mode mode = SKF_REDUCE_FUSED;
     for (int i = 0; i < SKF_COUNT_OF(rivals); i++) {
-        layout rival;
+        layout rival = {0};
         SKF_TRY(skf_pick_reducers(d, rivals[i].mode));
         SKF_TRY(fit(s, &rival));
         rival.traffic = rival.traffic * rivals[i].handicap + (skf_shares_planes(d) ? 0 : sum);

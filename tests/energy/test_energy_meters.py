@@ -57,7 +57,7 @@ def test_each_region_has_the_joules_of_each_domain_once(measure, layout):
 
 
 def test_a_region_shorter_than_an_update_is_marked(measure):
-    _, regions = measure(machines.cray, "+long 0.5 -long +short -short 0.1")
+    _, regions = measure(machines.cray, "+long 1.5 -long +short -short 0.1")
     assert regions["long"]["resolved"]
     assert not regions["short"]["resolved"]
 

@@ -18,14 +18,14 @@ from conftest import MPI_SETTINGS, ROOT
 from imagetools import complaint, geometry, least_memory, pixels, report, write_model
 from visfiles import SCALE, observe, write_ms
 
-SHAPE, PIXEL = (2001, 1800), SCALE / 6
+SHAPE, PIXEL = (2001, 1800), SCALE / 60
 IMAGE = [*geometry(SHAPE, PIXEL), "--threads", 1, "--name", "a"]
 UNEQUAL, ALIKE = ["--slots", "2,1,1"], ["--hosts", 3]
 
 
 @pytest.fixture(scope="module")
 def ms(tmp_path_factory):
-    windows = [observe(24, 12, 130e6 + 4e5 * np.arange(8) + 6e6 * n, "XX YY", 2000, n) for n in range(4)]
+    windows = [observe(24, 12, 130e6 + 4e5 * np.arange(8) + 6e6 * n, "XX YY", 20000, n) for n in range(4)]
     return write_ms(tmp_path_factory.mktemp("input") / "a.ms", *windows)
 
 
