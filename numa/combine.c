@@ -88,6 +88,26 @@ static void combine_plain(const skf_combination *work, size_t begin, size_t end)
         combine_elements(work, begin, end, 8);
 }
 
+/* Cores of one AMD socket may have different last caches. A vector store must first take its line from the
+ * core that last read it, which across those halves the speed; a string copy writes whole lines without
+ * asking. It loses that way where `out` lies just after `in` within a page. */
+static bool copy_as_string(const skf_combination *work)
+{
+#ifdef __x86_64__
+    char *out = work->out;
+    const char *in = work->in[0];
+    size_t bytes = work->bytes;
+    const size_t after = ((uintptr_t)out - (uintptr_t)in) % 4096;
+    if (!__builtin_cpu_is("amd") || (after > 0 && after < SKF_CACHE_LINE))
+        return false;
+    __asm__ volatile("rep movsb" : "+D"(out), "+S"(in), "+c"(bytes) : : "memory");
+    return true;
+#else
+    (void)work;
+    return false;
+#endif
+}
+
 void skf_combine(skf_simd simd, const skf_combination *work)
 {
     static skf_combine_lines *const versions[] = {
@@ -98,6 +118,8 @@ void skf_combine(skf_simd simd, const skf_combination *work)
         [SKF_SIMD_AVX512] = skf_combine_64,
 #endif
     };
+    if (work->is_handed_on && work->operands == 1 && copy_as_string(work))
+        return;
     skf_combination lines = *work;
     size_t begin = -(uintptr_t)work->out % SKF_CACHE_LINE;
     if (work->bytes < LEAST_ALIGNED_BYTES || begin % skf_type_size(work->type) != 0) {

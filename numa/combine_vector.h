@@ -21,7 +21,8 @@ typedef struct skf_combination {
     size_t bytes;
     skf_type type; /* not complex */
     skf_op op;
-    bool stream; /* write past the caches */
+    bool stream;       /* write past the caches */
+    bool is_handed_on; /* `out` is a slot, which another core has read and will read next */
 } skf_combination;
 
 /* Works on bytes `begin` to `end`, an even number of cache lines, which must be aligned in `out` to `stream`.

@@ -201,6 +201,7 @@ static void add(const skf_ring *ring, const skf_hop *hop, const skf_piece *piece
         out_is_read = out_is_read || from == out;
     }
     work.out = out;
+    work.is_handed_on = hop->target == SKF_NOBODY;
     work.stream = !out_is_read && ring->job.bytes >= STREAM_FROM_BYTES;
     skf_combine(ring->simd, &work);
 }

@@ -102,7 +102,7 @@ static int64_t count_for(const request *asked, int rank)
 }
 
 /* Returns the team that should take the call, and fills in its count, type and operation. */
-static const skf_served *choose(const request *asked, skf_reduce_args *call)
+static const skf_served *choose(const request *asked, skf_reduce_args *call, skf_heat *heat)
 {
     int ranks = 0, is_inter = 0;
     if (asked->comm == MPI_COMM_NULL ||
@@ -121,13 +121,16 @@ static const skf_served *choose(const request *asked, skf_reduce_args *call)
         bytes < (ranks < MOST_RANKS_COUNTED ? ranks : MOST_RANKS_COUNTED) * LEAST_BYTES_A_RANK)
         return NULL;
     MPI_Comm_test_inter(asked->comm, &is_inter);
-    return is_inter ? NULL : skf_team_for(asked->comm, bytes);
+    skf_served *served = is_inter ? NULL : skf_team_for(asked->comm, bytes);
+    if (served && served->has_races)
+        *heat = skf_start_heat(&served->races[asked->pattern][__builtin_clzll(bytes)], served->team->comm);
+    return heat->by_mpi ? NULL : served;
 }
 
-static bool try_ring(const request *asked)
+static bool try_ring(const request *asked, skf_heat *heat)
 {
     skf_reduce_args call = {.pattern = asked->pattern, .root = asked->root};
-    const skf_served *served = choose(asked, &call);
+    const skf_served *served = choose(asked, &call, heat);
     if (!served)
         return false;
     const skf_team_layout *layout = &served->team->layout;
@@ -150,10 +153,17 @@ static bool try_ring(const request *asked)
 }
 
 /* The first test spares the smallest calls, which take well under a microsecond, any further cost. */
-static inline bool serve(request asked)
+static inline bool serve(request asked, skf_heat *heat)
 {
     return counted((asked.pattern == SKF_SCATTERED || asked.count >= LEAST_BYTES / LARGEST_ELEMENT) &&
-                   try_ring(&asked));
+                   try_ring(&asked, heat));
+}
+
+static inline int conclude(const skf_heat *heat, int error)
+{
+    if (heat->race)
+        skf_end_heat(heat);
+    return error;
 }
 
 /* MPI 4 has each call twice, and a rank that makes one may meet a rank that makes the other. */
@@ -161,31 +171,43 @@ static inline bool serve(request asked)
     EXPORTED int MPI_Reduce##suffix(const void *sendbuf, void *recvbuf, count_type count,                    \
                                     MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm)               \
     {                                                                                                        \
-        if (serve((request){SKF_TO_ROOT, sendbuf, recvbuf, count, datatype, op, comm, .root = root}))        \
-            return MPI_SUCCESS;                                                                              \
-        return PMPI_Reduce##suffix(sendbuf, recvbuf, count, datatype, op, root, comm);                       \
+        skf_heat heat = {0};                                                                                 \
+        const bool served =                                                                                  \
+            serve((request){SKF_TO_ROOT, sendbuf, recvbuf, count, datatype, op, comm, .root = root}, &heat); \
+        return conclude(&heat,                                                                               \
+                        served ? MPI_SUCCESS                                                                 \
+                               : PMPI_Reduce##suffix(sendbuf, recvbuf, count, datatype, op, root, comm));    \
     }                                                                                                        \
     EXPORTED int MPI_Allreduce##suffix(const void *sendbuf, void *recvbuf, count_type count,                 \
                                        MPI_Datatype datatype, MPI_Op op, MPI_Comm comm)                      \
     {                                                                                                        \
-        if (serve((request){SKF_TO_ALL, sendbuf, recvbuf, count, datatype, op, .comm = comm}))               \
-            return MPI_SUCCESS;                                                                              \
-        return PMPI_Allreduce##suffix(sendbuf, recvbuf, count, datatype, op, comm);                          \
+        skf_heat heat = {0};                                                                                 \
+        const bool served =                                                                                  \
+            serve((request){SKF_TO_ALL, sendbuf, recvbuf, count, datatype, op, .comm = comm}, &heat);        \
+        return conclude(&heat, served                                                                        \
+                                   ? MPI_SUCCESS                                                             \
+                                   : PMPI_Allreduce##suffix(sendbuf, recvbuf, count, datatype, op, comm));   \
     }                                                                                                        \
     EXPORTED int MPI_Reduce_scatter##suffix(const void *sendbuf, void *recvbuf,                              \
                                             const count_type recvcounts[], MPI_Datatype datatype, MPI_Op op, \
                                             MPI_Comm comm)                                                   \
     {                                                                                                        \
-        if (serve((request){SKF_SCATTERED, sendbuf, recvbuf, 0, datatype, op, comm, .list = recvcounts}))    \
-            return MPI_SUCCESS;                                                                              \
-        return PMPI_Reduce_scatter##suffix(sendbuf, recvbuf, recvcounts, datatype, op, comm);                \
+        skf_heat heat = {0};                                                                                 \
+        const bool served = serve(                                                                           \
+            (request){SKF_SCATTERED, sendbuf, recvbuf, 0, datatype, op, comm, .list = recvcounts}, &heat);   \
+        return conclude(                                                                                     \
+            &heat, served ? MPI_SUCCESS                                                                      \
+                          : PMPI_Reduce_scatter##suffix(sendbuf, recvbuf, recvcounts, datatype, op, comm));  \
     }                                                                                                        \
     EXPORTED int MPI_Reduce_scatter_block##suffix(const void *sendbuf, void *recvbuf, count_type recvcount,  \
                                                   MPI_Datatype datatype, MPI_Op op, MPI_Comm comm)           \
     {                                                                                                        \
-        if (serve((request){SKF_SCATTERED, sendbuf, recvbuf, recvcount, datatype, op, .comm = comm}))        \
-            return MPI_SUCCESS;                                                                              \
-        return PMPI_Reduce_scatter_block##suffix(sendbuf, recvbuf, recvcount, datatype, op, comm);           \
+        skf_heat heat = {0};                                                                                 \
+        const bool served =                                                                                  \
+            serve((request){SKF_SCATTERED, sendbuf, recvbuf, recvcount, datatype, op, .comm = comm}, &heat); \
+        return conclude(&heat, served ? MPI_SUCCESS                                                          \
+                                      : PMPI_Reduce_scatter_block##suffix(sendbuf, recvbuf, recvcount,       \
+                                                                          datatype, op, comm));              \
     }
 
 DEFINE_CALLS(, int, counts)

@@ -109,6 +109,7 @@ static void make_team(entry *known)
         drop_team(known);
         return;
     }
+    known->served.has_races = largest_in(known->comm, skf_wants_races());
     /* With one lane there is nothing that MPI does not do as well. */
     const skf_status status = skf_team_create_leaving_alone(known->comm, &known->served.team);
     if (status.code != SKF_OK || known->served.team->shape.lanes == 1) {
@@ -117,7 +118,7 @@ static void make_team(entry *known)
     }
 }
 
-const skf_served *skf_team_for(MPI_Comm comm, int64_t bytes)
+skf_served *skf_team_for(MPI_Comm comm, int64_t bytes)
 {
     pthread_once(&registry.once, create_key);
     entry *known = NULL;

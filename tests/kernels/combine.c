@@ -26,7 +26,8 @@ static bool trial_passes(skf_simd simd, uint64_t *state)
                             .bytes = count * size,
                             .type = kind.type,
                             .op = kind.op,
-                            .stream = draw(state, 2)};
+                            .stream = draw(state, 2),
+                            .is_handed_on = draw(state, 2)};
     for (int operand = 0; operand < work.operands; operand++) {
         char *input = inputs[operand] + draw(state, MARGIN);
         fill_sample(&kind, operand, count, input);

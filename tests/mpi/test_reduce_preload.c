@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "reduce_samples.h"
 
@@ -22,6 +23,7 @@ enum {
 static int rank, ranks;
 static _Thread_local int reduces_passed_on;
 static _Thread_local bool pretending; /* that MPI can read a GPU's memory */
+static _Thread_local bool dawdling;
 static _Thread_local char data[16 * COUNT], result[16 * COUNT];
 
 /* Takes MPI's place behind the library, to see what reaches it. */
@@ -31,6 +33,8 @@ int PMPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype data
     __typeof__(PMPI_Reduce) *real = NULL;
     *(void **)&real = dlsym(RTLD_NEXT, "PMPI_Reduce");
     reduces_passed_on++;
+    if (dawdling)
+        usleep(100000);
     return pretending ? MPI_SUCCESS : real(sendbuf, recvbuf, count, datatype, op, root, comm);
 }
 
@@ -148,6 +152,33 @@ static void communicators_come_and_go(void **state)
     assert_true(is_served(MPI_COMM_WORLD, COUNT, 7));
 }
 
+static int count_passed_on(MPI_Comm comm, int calls)
+{
+    reduces_passed_on = 0;
+    for (int call = 0; call < calls; call++)
+        MPI_Reduce(data, result, 4 * COUNT, MPI_INT, MPI_SUM, 0, comm);
+    return reduces_passed_on;
+}
+
+/* One rank's wish is enough. MPI first takes no time at all, and then a tenth of a second on one rank. */
+static void the_faster_way_gets_the_calls(void **state)
+{
+    (void)state;
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    setenv("SKYFOLD_PMPI_TIMING", rank == 1 ? "1" : "0", 1);
+    pretending = true;
+    assert_int_equal(count_passed_on(comm, 16), 0);
+    setenv("SKYFOLD_PMPI_TIMING", "0", 1);
+    assert_int_equal(count_passed_on(comm, 8), 4);
+    assert_int_equal(count_passed_on(comm, 504), 504);
+    dawdling = rank == 1;
+    assert_int_equal(count_passed_on(comm, 20), 4);
+    pretending = dawdling = false;
+    assert_true(is_served(comm, COUNT, 8));
+    MPI_Comm_free(&comm);
+}
+
 static void *reduce_on_own(void *comm)
 {
     for (int call = 0; call < 20; call++)
@@ -181,8 +212,10 @@ int main(int argc, char **argv)
         cmocka_unit_test(passes_on_what_it_cannot_do_better),
         cmocka_unit_test(one_device_pointer_makes_all_pass_on),
         cmocka_unit_test(communicators_come_and_go),
+        cmocka_unit_test(the_faster_way_gets_the_calls),
         cmocka_unit_test(threads_reduce_at_once),
     };
+    setenv("SKYFOLD_PMPI_TIMING", "0", 1);
     start_mpi_tests(argc, argv, MPI_THREAD_MULTIPLE);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
