@@ -18,7 +18,7 @@ typedef int64_t i64s __attribute__((vector_size(WIDTH)));
 typedef float f32s __attribute__((vector_size(WIDTH)));
 typedef double f64s __attribute__((vector_size(WIDTH)));
 
-#define PREFETCH_BYTES 512
+#define PREFETCH_BYTES 1024
 
 SPECIALISED vector sum(vector a, vector b, skf_type type)
 {
@@ -96,13 +96,14 @@ SPECIALISED void store(char *to, vector value, bool stream)
 }
 
 /* A line that goes through the cache must be owned before it is written, and stores ask for that too late.
- * One that goes past it comes from memory, where the hardware's prefetcher stops at each page. */
+ * One that goes past it comes from memory, where the hardware's prefetcher stops at each page. The first
+ * operand is mostly the running sum, in another core's cache. */
 SPECIALISED void combine_line(const skf_combination *work, size_t at, size_t ahead, skf_type type, skf_op op,
                               int operands)
 {
     if (!work->stream)
         __builtin_prefetch(work->out + ahead, 1);
-    for (int operand = 0; work->stream && operand < operands; operand++)
+    for (int operand = 0; operand < (work->stream ? operands : 1); operand++)
         __builtin_prefetch(work->in[operand] + ahead, 0);
     for (int index = 0; index < SKF_CACHE_LINE / WIDTH; index++) {
         const size_t part = at + index * WIDTH;
