@@ -22,7 +22,7 @@ from typing import Any
 Json = dict[str, Any]
 
 # --reduce and --waiting. The first is the baseline.
-MODES = [("mpi", "spin"), ("mpi", "sleep"), ("ring", "spin"), ("ring", "sleep")]
+MODES = [("mpi", "spin"), ("mpi", "sleep"), ("ring", "spin"), ("ring", "sleep"), ("auto", "sleep")]
 NCCL = ("nccl", "sleep")
 MEASURES = {
     "seconds": "time",

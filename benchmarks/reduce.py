@@ -151,10 +151,20 @@ def show(report: Report) -> None:
             print(f"  {'':8} {shares}   of {report['memory_bytes_per_second'] / 1e9:.1f} GB/s")
 
 
-def in_node(bench: Bench) -> list[Report]:
+def summarise(reports: list[Report]) -> None:
+    for name in ("window", "preload"):
+        runs = [[row["speed_up"] for row in by_variant(report)[name]] for report in reports]
+        medians = [statistics.median(column) for column in zip(*runs, strict=True)]
+        for label, ratios in (("median", medians), ("worst run", min(runs, key=statistics.geometric_mean))):
+            cells = (f"{ratio:.2f}" for ratio in (*ratios, statistics.geometric_mean(ratios)))
+            print(f"| {name} | {label} | {' | '.join(cells)} |")
+        print(f"the least of {name} at any size: {min(map(min, runs)):.2f}")
+
+
+def in_node(bench: Bench) -> Report:
     preload = f"LD_PRELOAD={bench.build / 'numa' / 'pmpi' / 'libskyfold-pmpi.so'}"
     launcher = [bench.mpirun, "-n", "2", "--bind-to", "core", "env", "OMPI_MCA_btl=self,vader", preload]
-    return [bench.at_best(launcher, NODE_SETTINGS[bench.library], NODE_SIZES, "window,preload")]
+    return bench.at_best(launcher, NODE_SETTINGS[bench.library], NODE_SIZES, "window,preload")
 
 
 def between_hosts(bench: Bench) -> list[Report]:
@@ -200,13 +210,17 @@ def main() -> None:
     parser.add_argument("action", choices=["node", "hosts", "plot"])
     parser.add_argument("first", type=Path, metavar="PATH")
     parser.add_argument("rest", type=Path, nargs="+", metavar="PATH")
+    parser.add_argument("--runs", type=int, default=1, help="of `node`; it gives their median and the worst")
     arguments = parser.parse_args()
     if arguments.action == "plot":
         plot(arguments.first, arguments.rest)
         return
-    reports = (in_node if arguments.action == "node" else between_hosts)(Bench(arguments.first))
+    bench, is_node = Bench(arguments.first), arguments.action == "node"
+    reports = [in_node(bench) for _ in range(arguments.runs)] if is_node else between_hosts(bench)
     for report in reports:
         show(report)
+    if is_node:
+        summarise(reports)
     arguments.rest[0].write_text(json.dumps(reports, indent=1) + "\n")
 
 

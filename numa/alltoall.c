@@ -41,14 +41,13 @@ static bool move_on(skf_alltoall *all, skf_stream *stream, skf_pending *pending)
 
 static bool poll_streams(void *context, skf_pending *pending)
 {
-    skf_alltoall *all = context;
+    skf_alltoall *all = &((skf_team *)context)->alltoall;
     int busy = 0;
     for (int i = 0; i < all->count; i++)
         if (move_on(all, &all->streams[i], pending))
             all->streams[busy++] = all->streams[i];
     all->count = busy;
-    pending->polling = true;
-    return busy == 0;
+    return skf_poll_swaps(context, pending) && busy == 0;
 }
 
 /* At step s each deals with the peers s places away, so that no link is asked for by all at first. */
@@ -58,7 +57,7 @@ void skf_alltoall_start(skf_team *team, skf_peers peers, const skf_span *out, co
     const bool in_lanes = peers == SKF_BETWEEN_NODES;
     const int count = in_lanes ? layout->nodes : layout->ranks, self = in_lanes ? layout->node : layout->rank;
     skf_alltoall *all = &team->alltoall;
-    skf_await(&team->waiter, poll_streams, all);
+    skf_await(&team->waiter, poll_streams, team);
     all->peers = peers;
     all->comm = in_lanes ? team->own_network.siblings : team->comm;
     if (in_lanes)
@@ -72,18 +71,20 @@ void skf_alltoall_start(skf_team *team, skf_peers peers, const skf_span *out, co
         if (sends && own.bytes > 0 && (in_lanes || team->node_of[peer] != layout->node))
             team->bytes_sent += own.bytes;
     }
+    if (in_lanes && count > 1 && team->options.inter_node == SKF_INTER_NODE_NCCL)
+        all->status = skf_start_swaps(team);
     skf_alltoall_test(team);
 }
 
 bool skf_alltoall_test(skf_team *team)
 {
-    return poll_streams(&team->alltoall, &(skf_pending){0});
+    return poll_streams(team, &(skf_pending){0});
 }
 
 skf_status skf_alltoall_wait(skf_team *team)
 {
     skf_alltoall *all = &team->alltoall;
-    skf_await(&team->waiter, poll_streams, all);
+    skf_await(&team->waiter, poll_streams, team);
     if (all->peers == SKF_BETWEEN_NODES)
         skf_team_node_barrier(team);
     const skf_status status = all->status;

@@ -18,6 +18,12 @@ typedef struct skf_transfer {
     bool everywhere; /* every node gets the result; `root` is then only a hint that spreads the load */
 } skf_transfer;
 
+/* Pieces of an all-to-all, in host memory. Either may be empty. */
+typedef struct skf_swap {
+    skf_span out, in;
+    int to, from; /* nodes */
+} skf_swap;
+
 typedef struct skf_inter_node_method {
     /* Collective in `siblings`, which outlives `state`. No transfer exceeds `piece_bytes`. */
     skf_status (*open)(MPI_Comm siblings, size_t piece_bytes, int tags, void **state);
@@ -31,6 +37,9 @@ typedef struct skf_inter_node_method {
 
     /* Bytes handed to the network so far. NULL means that every piece counts in full. */
     int64_t (*bytes_sent)(const void *state);
+
+    /* NCCL's alone. All siblings start a swap together, under tag 0, with nothing else in flight. */
+    void (*swap)(void *state, const skf_swap *swap);
 } skf_inter_node_method;
 
 /* Collective. Makes `method`, which must outlive the team, its way between nodes, under the name

@@ -4,7 +4,7 @@ reduce_include = include_directories('.')
 ring_sources = files('await.c', 'combine.c', 'flag.c', 'network.c', 'ring.c', 'schedule.c', 'simd.c')
 reduce_sources = ring_sources + files(
   'alltoall.c', 'collective.c', 'message.c', 'method_mpi.c', 'method_ring.c', 'placement.c', 'quota.c', 'reduction.c',
-  'sizes.c', 'team.c', 'topology.c', 'window.c',
+  'sizes.c', 'swaps.c', 'team.c', 'topology.c', 'window.c',
 )
 
 # The arithmetic, once for each vector width in bytes.

@@ -103,4 +103,5 @@ static int64_t bytes_sent_mpi(const void *opened)
     return ((const mpi_state *)opened)->bytes_sent;
 }
 
-const skf_inter_node_method skf_method_mpi = {open_mpi, close_mpi, start_mpi, poll_mpi, bytes_sent_mpi};
+const skf_inter_node_method skf_method_mpi = {open_mpi, close_mpi, start_mpi, poll_mpi,
+                                              .bytes_sent = bytes_sent_mpi};

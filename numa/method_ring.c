@@ -236,4 +236,5 @@ static int64_t bytes_sent_ring(const void *opened)
     return ((const ring_state *)opened)->bytes_sent;
 }
 
-const skf_inter_node_method skf_method_ring = {open_ring, close_ring, start_ring, poll_ring, bytes_sent_ring};
+const skf_inter_node_method skf_method_ring = {open_ring, close_ring, start_ring, poll_ring,
+                                               .bytes_sent = bytes_sent_ring};

@@ -40,6 +40,14 @@ void skf_network_start(skf_network *network, int tag, const skf_transfer *transf
         network->bytes_sent += transfer->count * (int64_t)skf_type_size(transfer->type);
 }
 
+void skf_network_swap(skf_network *network, const skf_swap *swap)
+{
+    if (network->status.code != SKF_OK)
+        return;
+    network->methods[network->used]->swap(network->states[network->used], swap);
+    network->busy = 1;
+}
+
 uint32_t skf_network_poll(skf_network *network)
 {
     if (network->status.code == SKF_OK && network->busy != 0) {

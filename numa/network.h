@@ -30,6 +30,7 @@ skf_status skf_network_use(skf_network *network, skf_inter_node name);
 
 /* After a failure these do nothing, so that the node's ring runs to its end and can report it. */
 void skf_network_start(skf_network *network, int tag, const skf_transfer *transfer);
+void skf_network_swap(skf_network *network, const skf_swap *swap);
 uint32_t skf_network_poll(skf_network *network); /* the tags in flight */
 
 int64_t skf_network_bytes_sent(const skf_network *network);

@@ -82,6 +82,7 @@ static void begin(skf_team *team, const skf_reduce_args *call, bool willing)
 {
     skf_reduction *reduction = &team->reduction;
     skf_ring_job *job = &reduction->job;
+    skf_await(&team->waiter, skf_poll_swaps, team); /* they have the same lanes */
     *job = (skf_ring_job){.ranges = team->ranges, .windows = team->windows, .network = team->network};
     reduction->outcome = make_job(team, call, job);
     reduction->final_place = job->result == call->result ? NULL : call->result;

@@ -50,7 +50,9 @@ typedef struct skf_alltoall {
     skf_peers peers;
     MPI_Comm comm;
     skf_stream *streams; /* [2 ranks] */
-    int count;           /* that are busy */
+    int count;           /* that are busy in MPI */
+    int64_t swaps;       /* that NCCL has still to end */
+    bool is_swapping;
     skf_status status;
 } skf_alltoall;
 
@@ -73,6 +75,7 @@ struct skf_team {
     skf_ring_position *positions;
     skf_ring_shape shape;
     skf_ring *ring;
+    const char *ring_memory;           /* in words */
     skf_network own_network, *network; /* the first, or NULL on one node */
 
     skf_piece *ranges; /* [ranks] */
@@ -88,6 +91,10 @@ skf_status skf_gather_in(skf_team *team, MPI_Comm comm, const void *mine, int by
 skf_status skf_gather_in_node(skf_team *team, int64_t value); /* into `gathered` */
 skf_status skf_check_root(const skf_team *team, int root);
 
+/* swaps.c. Collective. Takes the all-to-all's streams from MPI; they are pairs, of which the second sends. */
+skf_status skf_start_swaps(skf_team *team);
+bool skf_poll_swaps(void *context, skf_pending *pending);
+
 /* reduction.c. Collective. As the blocking functions, but if any rank is not `willing` or the arguments are
  * wrong, it returns SKF_ERROR_ARGUMENT on all at once, with no buffer touched and no cause sought. */
 skf_code skf_reduce_if_willing(skf_team *team, const skf_reduce_args *call, bool willing);
@@ -97,6 +104,7 @@ void skf_finish_reduction(skf_team *team);
 
 /* window.c. Collective in the node. */
 void skf_window_free_all(skf_team *team);
+const char *skf_window_kind(const skf_window *window); /* not collective */
 
 /* team.c. For the preload library: MPI_Comm_free() does not synchronise, and programs count on it. */
 skf_status skf_team_create_leaving_alone(MPI_Comm comm, skf_team **team);

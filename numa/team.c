@@ -188,6 +188,7 @@ static skf_status join_ranks(skf_team *team)
         status = skf_team_alloc_common(team, skf_ring_shared_bytes(&team->shape), &shared);
     while (status.code == SKF_ERROR_MEMORY && shrink(&team->shape));
     SKF_TRY(status);
+    team->ring_memory = skf_window_kind(team->windows);
     team->ring = skf_ring_create(&team->shape, team->position_of[team->layout.rank], shared);
     SKF_TRY(
         skf_team_agree(team, team->ring ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "no memory for the ring")));
@@ -351,7 +352,7 @@ void skf_team_describe(const skf_team *team, char *text, size_t size)
     const skf_team_layout *layout = &team->layout;
     char machine[128];
     skf_placement_describe(team->placement, machine, sizeof machine);
-    snprintf(text, size, "%d rank%s on %d node%s; this node has %s; this rank may use %d", layout->ranks,
+    snprintf(text, size, "%d rank%s on %d node%s; this node has %s; this rank may use %d%s%s", layout->ranks,
              layout->ranks == 1 ? "" : "s", layout->nodes, layout->nodes == 1 ? "" : "s", machine,
-             layout->cores);
+             layout->cores, team->ring ? "; the ring is in " : "", team->ring ? team->ring_memory : "");
 }

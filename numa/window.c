@@ -38,6 +38,8 @@ typedef struct window_backing {
 
     /* Collective in the node. */
     void (*unmap)(window_mapping *mapping);
+
+    const char *name;
 } window_backing;
 
 /* Maps `file`, or private memory for -1, at an address that can take huge pages. */
@@ -89,7 +91,7 @@ static skf_status map_private(skf_team *team, window_mapping *mapping)
 }
 
 /* For a node of one rank. Its pages come when they are first touched. */
-static const window_backing private_backing = {map_private, NULL, unmap_pages};
+static const window_backing private_backing = {map_private, NULL, unmap_pages, "private memory"};
 
 /* MPI's own segments in /dev/shm are sparse, and taking their room would give it a SIGBUS later. */
 static skf_status check_dev_shm(size_t bytes)
@@ -149,7 +151,7 @@ static void unmap_mpi(window_mapping *mapping)
 }
 
 /* MPI_Win_allocate_shared(), which is a file in /dev/shm. */
-static const window_backing mpi_backing = {map_mpi, commit_mpi, unmap_mpi};
+static const window_backing mpi_backing = {map_mpi, commit_mpi, unmap_mpi, "an MPI window"};
 
 /* How the node's first rank tells the others of its file. */
 typedef struct file_offer {
@@ -211,7 +213,7 @@ static bool commit_file(char *pages, size_t bytes)
 
 /* A file with no name, which the size of /dev/shm does not limit, which can have huge pages, and which a rank
  * unmaps without waiting for the others. Ranks in separate containers cannot share one. */
-static const window_backing file_backing = {map_file, commit_file, unmap_pages};
+static const window_backing file_backing = {map_file, commit_file, unmap_pages, "a memory file"};
 
 typedef struct allocation {
     skf_window window; /* first, so that the team's list of windows is the list of these */
@@ -373,6 +375,11 @@ void skf_team_free(skf_team *team, void *memory)
         link = &(*link)->next;
     if (*link)
         release(link);
+}
+
+const char *skf_window_kind(const skf_window *window)
+{
+    return ((const allocation *)window)->backing->name;
 }
 
 void skf_window_free_all(skf_team *team)

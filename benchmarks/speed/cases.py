@@ -27,6 +27,7 @@ GEOMETRY = {  # pixels, arcseconds
     "snapshot": (4096, 25.0),
 }
 COMMAND_SETS = ["dense", "wide", "large"]  # on which whole commands are compared
+RANK_SETS = [*COMMAND_SETS, "survey"]  # and the reduce modes
 PROBED_PIXELS, PROBED_ROWS = 400, 200
 
 Array = NDArray[Any]
@@ -142,10 +143,13 @@ def match_error(error_at: Callable[[float], float], epsilon: float, peer_error: 
 
 
 def describe_machine() -> str:
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cpu = re.search(
+        r"family\s*: (.*)\nmodel\s*: (.*)\nmodel name\s*: (.*)", Path("/proc/cpuinfo").read_text()
+    )
+    name = f"{cpu[3]} (family {cpu[1]}, model {cpu[2]})" if cpu else "unknown CPU"
     wsclean, mpi = (
-        re.findall(r"\d+\.\d[.\d]*", subprocess.getoutput(f"{name} --version"))[0]
-        for name in ("wsclean", "mpirun")
+        [*re.findall(r"\d+\.\d[.\d]*", subprocess.getoutput(f"{program} --version")), "absent"][0]
+        for program in ("wsclean", "mpirun")
     )
     cores = len(os.sched_getaffinity(0))
-    return f"{cpu[1] if cpu else 'unknown CPU'}, {cores} cores; WSClean {wsclean}, MPI library {mpi}"
+    return f"{name}, {cores} cores; WSClean {wsclean}, MPI library {mpi}"

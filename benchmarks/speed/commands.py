@@ -115,7 +115,6 @@ def hosts(case: Case, repeats: int) -> Iterator[Row]:
 
 
 def memory(case: Case, repeats: int) -> Iterator[Row]:
-    if case.name == "large":
-        bounds = {"unbounded": skyfold(case), "750M": skyfold(case, "--memory", "750M")}
-        huge = run(case, skyfold(case, "--size", 16384, "--scale", "0.625asec"), check=False)
-        yield in_turn(case, bounds, repeats) | {"16384": [huge]}
+    bounds = {"unbounded": skyfold(case), "750M": skyfold(case, "--memory", "750M")}
+    huge = run(case, skyfold(case, "--size", 16384, "--scale", "0.625asec"), check=False)
+    yield in_turn(case, bounds, repeats) | {"16384": [huge]}

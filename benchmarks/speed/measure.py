@@ -10,7 +10,7 @@ import commands
 import gridders
 import scaling
 import tables
-from cases import BUILD, COMMAND_SETS, GEOMETRY, Case, describe_machine
+from cases import BUILD, COMMAND_SETS, GEOMETRY, RANK_SETS, Case, describe_machine
 
 PARTS = {
     "gridders": gridders.gridders,
@@ -21,7 +21,9 @@ PARTS = {
     "memory": commands.memory,
     "scaling": scaling.count,
 }
-ON_ALL_SETS = ["gridders", "profile"]
+SETS = {"wsclean": COMMAND_SETS, "memory": ["large"]} | dict.fromkeys(
+    ["ranks", "hosts", "scaling"], RANK_SETS
+)
 RESULTS = BUILD / "results.json"
 
 
@@ -40,7 +42,7 @@ def main() -> None:
     for name in arguments.sets.split(","):
         case = Case(name, arguments.data.resolve())
         for part in (part for part in arguments.parts or PARTS if part in PARTS):
-            if part not in ON_ALL_SETS and name not in COMMAND_SETS:
+            if name not in SETS.get(part, GEOMETRY):
                 continue
             print(f"{part} on {name}", flush=True)
             if rows := list(PARTS[part](case, arguments.repeats)):

@@ -8,7 +8,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import scaling
-from cases import COMMAND_SETS, ROOT, Row
+from cases import COMMAND_SETS, RANK_SETS, ROOT, Row
 from commands import MODES
 
 PAGE, IMAGES = ROOT / "docs" / "performance.md", ROOT / "docs" / "images"
@@ -109,6 +109,7 @@ def ranks(results: Results) -> Table:
         "Reduce of `ring`",
         "Reduce of `mpi`",
         "Ratio",
+        "Of the least times",
     ]
     for name, [row] in results["ranks"].items():
         totals = (f"{median(stage(row[key], 'total')):.2f} s" for key in ("2 threads", "auto"))
@@ -123,6 +124,7 @@ def ranks(results: Results) -> Table:
             f"{median(ring):.3f} s",
             f"{median(mpi):.3f} s",
             f"{ratio(mpi, ring):.1f}×",
+            f"{min(mpi) / min(ring):.1f}×",
         ]
 
 
@@ -222,9 +224,9 @@ def markdown(table: Table) -> str:
     )
 
 
-def fill(path: Path, blocks: dict[str, str], machine: str) -> None:
+def fill(path: Path, blocks: dict[str, str], machine: str, marker: str = "machine") -> None:
     page = path.read_text()
-    for name, text in (blocks | {"machine": f"Measured on: {machine}."}).items():
+    for name, text in (blocks | {marker: f"Measured on: {machine}."}).items():
         before, _, after = re.split(
             rf"(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", page, maxsplit=1, flags=re.S
         )
@@ -239,13 +241,16 @@ def write(results: Results, machine: str) -> None:
     whole = {
         name
         for name, part in results.items()
-        if set(part) in (sets, sets & {*COMMAND_SETS}) or name == "memory"
+        if set(part) in (sets, sets & {*COMMAND_SETS}, sets & {*RANK_SETS}) or name == "memory"
     }
     blocks = {
         table.__name__: markdown(table(results))
         for table, parts in TABLES
         if parts <= whole and (table != model or "large" in sets)
     }
-    fill(PAGE, blocks, machine)
+    of_ranks = {name: blocks.pop(name) for name in ("ranks", "hosts", "model") if name in blocks}
+    for marker, group in (("machine", blocks), ("machine of ranks", of_ranks)):
+        if group:
+            fill(PAGE, group, machine, marker)
     if "gridders" in whole:
         plot_gridders(results)

@@ -5,16 +5,17 @@
 #include <string.h>
 
 #include "gpu/reduce/communicator.h"
-#include "numa/inter_node.h"
 
 typedef struct lane {
     skf_gpu *gpu;
     skf_nccl *nccl;
     bool *taken; /* tells skf_gpu_join_nodes() that the team will close this */
     void *host;
-    skf_gpu_array *device;
+    skf_gpu_array *device; /* two pieces */
+    int64_t piece_bytes;
 
     struct waiting {
+        skf_swap pieces; /* its peers count only if the transfer is empty */
         skf_transfer transfer;
         int tag;
     } queue[SKF_MOST_IN_FLIGHT];
@@ -22,7 +23,7 @@ typedef struct lane {
     uint32_t busy;
     enum {
         IDLE,
-        REDUCING,
+        TRAVELLING,
         CONFIRMING, /* that every node has its result */
     } step;
 } lane;
@@ -31,8 +32,9 @@ static skf_status open_lane(MPI_Comm siblings, size_t piece_bytes, int tags, voi
 {
     (void)tags;
     lane *self = *state;
-    self->host = skf_gpu_alloc_pinned(self->gpu, (int64_t)piece_bytes, "reducing between nodes");
-    self->device = skf_gpu_alloc(self->gpu, (int64_t)piece_bytes, "reducing between nodes");
+    self->piece_bytes = (int64_t)piece_bytes;
+    self->host = skf_gpu_alloc_pinned(self->gpu, self->piece_bytes, "reducing between nodes");
+    self->device = skf_gpu_alloc(self->gpu, 2 * self->piece_bytes, "reducing between nodes");
     SKF_TRY(skf_nccl_connect(self->nccl, siblings));
     *self->taken = true;
     return skf_ok();
@@ -49,39 +51,58 @@ static void close_lane(void *state)
 static skf_status start(void *state, int tag, const skf_transfer *transfer)
 {
     lane *self = state;
-    self->queue[self->count++] = (struct waiting){*transfer, tag};
+    const skf_type type = transfer->type;
+    const int64_t bytes =
+        transfer->count * (type == SKF_FLOAT || type == SKF_INT32 || type == SKF_UINT32 ? 4 : 8);
+    const skf_swap pieces = {{(void *)transfer->data, bytes},
+                             .in = {transfer->result, transfer->result ? bytes : 0}};
+    self->queue[self->count++] = (struct waiting){pieces, *transfer, tag};
     self->busy |= UINT32_C(1) << tag;
     return skf_ok();
+}
+
+static void start_swap(void *state, const skf_swap *swap)
+{
+    lane *self = state;
+    self->queue[self->count++] = (struct waiting){.pieces = *swap};
+    self->busy |= 1;
+}
+
+static void send_first(lane *self)
+{
+    const skf_transfer *transfer = &self->queue[0].transfer;
+    const skf_span out = self->queue[0].pieces.out;
+    const int64_t offset = transfer->count > 0 ? 0 : self->piece_bytes;
+    if (out.bytes > 0 && skf_gpu_status(self->gpu).code == SKF_OK)
+        skf_gpu_upload(self->gpu, SKF_GPU_REDUCE, self->device, offset,
+                       memcpy(self->host, out.data, out.bytes), out.bytes);
+    if (transfer->count > 0)
+        skf_nccl_start(self->nccl, self->device, 0, transfer->count, transfer->type, transfer->op,
+                       transfer->everywhere ? SKF_NCCL_EVERYWHERE : transfer->root);
+    else
+        skf_nccl_swap(self->nccl, self->device, offset, &self->queue[0].pieces);
+    self->step = TRAVELLING;
 }
 
 static skf_status poll(void *state, uint32_t *busy)
 {
     lane *self = state;
     for (bool done = true; done && self->count > 0;) {
-        const skf_transfer *first = &self->queue[0].transfer;
-        const bool is_narrow =
-            first->type == SKF_FLOAT || first->type == SKF_INT32 || first->type == SKF_UINT32;
-        const int64_t bytes = first->count * (is_narrow ? 4 : 8);
-        if (self->step == IDLE) {
-            if (skf_gpu_status(self->gpu).code == SKF_OK)
-                memcpy(self->host, first->data, bytes);
-            skf_gpu_upload(self->gpu, SKF_GPU_REDUCE, self->device, 0, self->host, bytes);
-            skf_nccl_start(self->nccl, self->device, 0, first->count, first->type, first->op,
-                           first->everywhere ? SKF_NCCL_EVERYWHERE : first->root);
-            self->step = REDUCING;
-        }
+        const skf_span in = self->queue[0].pieces.in;
+        if (self->step == IDLE)
+            send_first(self);
         const skf_status status = skf_nccl_test(self->nccl, &done);
         if (status.code != SKF_OK) {
             self->count = 0;
             return status;
         }
-        if (done && self->step == REDUCING) {
-            if (first->result)
-                skf_gpu_download(self->gpu, SKF_GPU_REDUCE, self->host, self->device, 0, bytes);
+        if (done && self->step == TRAVELLING) {
+            if (in.bytes > 0)
+                skf_gpu_download(self->gpu, SKF_GPU_REDUCE, self->host, self->device, 0, in.bytes);
             self->step = CONFIRMING;
         } else if (done) {
-            if (first->result)
-                memcpy(first->result, self->host, bytes);
+            if (in.bytes > 0)
+                memcpy(in.data, self->host, in.bytes);
             self->busy &= ~(UINT32_C(1) << self->queue[0].tag);
             memmove(self->queue, self->queue + 1, --self->count * sizeof *self->queue);
             self->step = IDLE;
@@ -93,7 +114,7 @@ static skf_status poll(void *state, uint32_t *busy)
 
 skf_status skf_gpu_join_nodes(skf_team *team)
 {
-    static const skf_inter_node_method method = {open_lane, close_lane, start, poll, NULL};
+    static const skf_inter_node_method method = {open_lane, close_lane, start, poll, NULL, start_swap};
     bool taken = false;
     lane *self = calloc(1, sizeof *self);
     skf_status status =

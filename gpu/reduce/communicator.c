@@ -12,7 +12,8 @@
 /* clang-format off */
 #define NCCL_FUNCTIONS(X)                                                                                    \
     X(ncclGetUniqueId) X(ncclCommInitRankConfig) X(ncclCommGetAsyncError) X(ncclCommAbort)                   \
-    X(ncclCommDestroy) X(ncclReduce) X(ncclAllReduce) X(ncclGetErrorString)
+    X(ncclCommDestroy) X(ncclReduce) X(ncclAllReduce) X(ncclGetErrorString)                               \
+    X(ncclGroupStart) X(ncclSend) X(ncclRecv) X(ncclGroupEnd)
 /* clang-format on */
 
 #define NCCL(nccl, function, ...) check(nccl, #function, (nccl)->api.function(__VA_ARGS__))
@@ -188,6 +189,27 @@ void skf_nccl_start(skf_nccl *nccl, skf_gpu_array *array, int64_t offset, int64_
     else
         SKF_GPU_CALL(gpu, NCCL(nccl, ncclReduce, data, data, count, types[type], ops[op], root,
                                nccl->communicator, stream));
+}
+
+/* The group must end even if a call in it fails. */
+static skf_status send_and_receive(const skf_nccl *nccl, const void *out, void *in, const skf_swap *swap)
+{
+    CUstream stream = ((const skf_cuda *)nccl->gpu->self)->streams[SKF_GPU_REDUCE];
+    SKF_TRY(check(nccl, "ncclGroupStart", nccl->api.ncclGroupStart()));
+    skf_status status = NCCL(nccl, ncclSend, out, swap->out.bytes ? swap->out.bytes : 1, ncclUint8, swap->to,
+                             nccl->communicator, stream);
+    if (status.code == SKF_OK)
+        status = NCCL(nccl, ncclRecv, in, swap->in.bytes ? swap->in.bytes : 1, ncclUint8, swap->from,
+                      nccl->communicator, stream);
+    const skf_status ended = check(nccl, "ncclGroupEnd", nccl->api.ncclGroupEnd());
+    return status.code == SKF_OK ? ended : status;
+}
+
+void skf_nccl_swap(skf_nccl *nccl, skf_gpu_array *array, int64_t offset, const skf_swap *swap)
+{
+    if (nccl->failure.code == SKF_OK && nccl->gpu->status.code == SKF_OK)
+        SKF_GPU_CALL(nccl->gpu, send_and_receive(nccl, skf_cuda_address(&array->object, offset),
+                                                 skf_cuda_address(&array->object, 0), swap));
 }
 
 void skf_nccl_destroy(skf_nccl *nccl)

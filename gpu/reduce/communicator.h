@@ -6,6 +6,7 @@
 #define SKF_GPU_REDUCE_COMMUNICATOR_H
 
 #include "gpu/device.h"
+#include "numa/inter_node.h"
 
 #define SKF_NCCL_EVERYWHERE (-1)
 
@@ -26,6 +27,10 @@ skf_status skf_nccl_wait(skf_nccl *nccl);
  * `root` may be SKF_NCCL_EVERYWHERE. */
 void skf_nccl_start(skf_nccl *nccl, skf_gpu_array *array, int64_t offset, int64_t count, skf_type type,
                     skf_op op, int root);
+
+/* Likewise queues a swap's sizes and peers: what goes out lies at `offset`, and what comes in at 0. An empty
+ * piece travels as one byte. */
+void skf_nccl_swap(skf_nccl *nccl, skf_gpu_array *array, int64_t offset, const skf_swap *swap);
 
 /* Collective once connected. Accepts NULL. */
 void skf_nccl_destroy(skf_nccl *nccl);

@@ -178,8 +178,9 @@ SKF_API skf_status skf_reduce_wait(skf_team *team);
 
 /* Collective. Starts to send out[peer] to every other peer, and to fill in[peer] from it; the two sides must
  * give the same size. Between nodes, all ranks of a node give the same spans of its memory from
- * skf_team_alloc_common(), and each lane carries a part. The spans' memory is the library's until
- * skf_alltoall_wait(); the lists are not. A team has one all-to-all in flight, beside any other calls. */
+ * skf_team_alloc_common(), and each lane carries a part, by NCCL if that is the team's method and else by
+ * MPI. The spans' memory is the library's until skf_alltoall_wait(); the lists are not. A team has one
+ * all-to-all in flight, beside any other calls. */
 SKF_API void skf_alltoall_start(skf_team *team, skf_peers peers, const skf_span *out, const skf_span *in);
 
 /* Moves this rank's messages on without waiting, and returns whether they are over. */

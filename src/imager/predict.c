@@ -1,6 +1,7 @@
 /* Writing a model's visibilities into a column. */
 #include "imager/imager.h"
 #include "io/fits/output.h"
+#include "plan/plan.h"
 
 static skf_status begin_columns(const skf_observation *observation)
 {
@@ -114,8 +115,10 @@ static skf_status predict_part(skf_imager *imager, skf_cache *cache, skf_model *
     }
     skf_imager_note_plan(imager, plan);
     imager->result.reduce = skf_plan_get_info(plan)->predict_reduce;
-    if (skf_team_inter_node(imager->observation.context->team) == SKF_INTER_NODE_NCCL)
-        imager->result.inter_node = SKF_INTER_NODE_MPI; /* models and tiles go as messages */
+    if (skf_team_inter_node(imager->observation.context->team) ==
+        SKF_INTER_NODE_NCCL) /* a model goes as a message */
+        imager->result.inter_node =
+            skf_plan_has_lanes(plan, SKF_FROM_IMAGE) ? SKF_INTER_NODE_NCCL : SKF_INTER_NODE_MPI;
     return skf_cache_put_plan_away(cache);
 }
 

@@ -7,6 +7,7 @@
 #include "grid/coverage.h"
 #include "grid/dispatch.h"
 #include "plan/inside.h"
+#include "plan/reducers.h"
 #include "runtime/arrays.h"
 
 void(skf_plan_options_init)(skf_plan_options *options)
@@ -218,6 +219,11 @@ static skf_status take_planes(skf_plan *plan)
     return skf_agree(p->context, skf_resampling_wake(&plan->resampling));
 }
 
+bool skf_plan_has_lanes(const skf_plan *plan, skf_way way)
+{
+    return plan->problem.group.by_node && plan->driver.reducers[way]->through_host;
+}
+
 skf_status skf_plan_wake(skf_plan *plan)
 {
     skf_problem *p = &plan->problem;
@@ -245,9 +251,11 @@ skf_status skf_plan_wake(skf_plan *plan)
     info->reduce = plan->driver.modes[SKF_TO_IMAGE];
     info->predict_reduce = plan->driver.modes[SKF_FROM_IMAGE];
     info->inter_node = skf_team_inter_node(p->context->team);
-    /* NCCL serves the reductions of the whole team only. A team of leaders has the ring. */
+    /* NCCL serves the whole team's reductions, and its all-to-all between nodes. A team of leaders has the
+     * ring. */
     const bool team_sums = info->reduce == SKF_REDUCE_RING || p->group.leaders == p->context->team;
-    if (info->inter_node == SKF_INTER_NODE_NCCL && !(team_sums && p->context->layout->nodes > 1))
+    if (info->inter_node == SKF_INTER_NODE_NCCL &&
+        !(skf_plan_has_lanes(plan, SKF_TO_IMAGE) || (team_sums && p->context->layout->nodes > 1)))
         info->inter_node = SKF_INTER_NODE_RING;
     return skf_ok();
 }

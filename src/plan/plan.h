@@ -4,6 +4,8 @@
 
 #include <skyfold/plan.h>
 
+#include "grid/kernels.h"
+
 /* Fails where skf_plan_create_in() would refuse the options. Not collective. */
 skf_status skf_plan_check_options(const skf_plan_options *options);
 
@@ -13,6 +15,9 @@ int64_t skf_held_pixels(const skf_context *context, const skf_plan_options *opti
 
 /* With less room than this, a plan chooses a smaller grid, which is slower. */
 int64_t skf_plan_ample_memory(const skf_plan_options *options);
+
+/* Whether its tiles go that way through the lanes between nodes. The plan must be awake. */
+bool skf_plan_has_lanes(const skf_plan *plan, skf_way way);
 
 /* Gives back the planes and the GPU, and keeps the sorting. The next call takes them again. Collective. */
 void skf_plan_rest(skf_plan *plan);

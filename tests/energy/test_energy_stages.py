@@ -156,7 +156,7 @@ def test_the_sweep_compares_whole_imaging_runs(build, launch, observation, tmp_p
     launch(*prefix, sys.executable, SCRIPT, *options, "--runs", "1", "--", observation, *IMAGE, cwd=tmp_path)
     (point,) = json.loads((tmp_path / "energy.json").read_text())["points"]
     runs = point["comparisons"]["imaging, whole run"]
-    assert list(runs) == ["mpi, spin", "mpi, sleep", "ring, spin", "ring, sleep"]
+    assert list(runs) == ["mpi, spin", "mpi, sleep", "ring, spin", "ring, sleep", "auto, sleep"]
     (report,) = point["imaging_reports"]["ring, sleep"]
     assert report["reduce"] == "ring"
     assert runs["ring, sleep"]["dram"] == pytest.approx(25 * report["energy"]["seconds"], rel=0.02)

@@ -176,7 +176,14 @@ TWO_HOSTS = {"hosts": ["--hosts", 2, "--slots", 2]}
         ("--reduce nccl", {}, 1, ("fused", "ring")),
         ("--reduce ring --inter-node nccl", {"ranks": 2}, 2, ("ring", "ring")),
         ("--backend cpu --reduce ring --inter-node nccl", TWO_HOSTS, 2, ("ring", "nccl")),
-        ("--backend cpu --reduce fused --inter-node nccl", TWO_HOSTS, 2, ("fused", "ring")),
+        ("--backend cpu --reduce fused --inter-node nccl", TWO_HOSTS, 2, ("fused", "nccl")),
+        (
+            "--backend cpu --reduce strips --inter-node nccl",
+            {"hosts": ["--slots", "3,2,2"]},
+            3,
+            ("strips", "nccl"),
+        ),
+        ("--backend cpu --reduce route --inter-node nccl", TWO_HOSTS, 2, ("route", "ring")),
         ("", {"ranks": 2}, 2, ("local", "ring")),
     ],
 )
@@ -223,6 +230,13 @@ def test_a_network_failure_between_nodes_ends_all_ranks(launch, build, standins,
     assert "an NCCL operation failed" in complaint(result)
 
 
+@pytest.mark.parametrize("function", ["ncclNetwork", "ncclSend"])
+def test_a_failure_in_nccls_all_to_all_ends_all_ranks(image, standins, function):
+    options = ["--backend", "cpu", "--reduce", "strips", "--inter-node", "nccl", "--weight", "natural"]
+    result = image(*options, **TWO_HOSTS, env=standins | {"STANDIN_FAIL": function}, status=1)
+    assert "nccl" in complaint(result).lower()
+
+
 def test_bench_reduce_has_rows_for_device_memory(skyfold, standins):
     """The larger size takes three staged pieces. The benchmark checks every sum itself."""
     options = [
@@ -250,3 +264,14 @@ def test_no_kernel_spills_registers(build, standins):
         resources.LIMITS
     )
     assert [kernel for kernel in kernels if kernel.local or not kernel.occupancy] == []
+
+
+def test_nccl_carries_a_models_tiles_between_hosts(skyfold, standins):
+    model, ms = write_model("m.fits", sparse_model(SHAPE)), write_ms("a.ms", SEEN)
+    options = ["--backend", "cpu", "--reduce", "strips", "--inter-node", "nccl", "--report", "r.json"]
+    skyfold("predict", ms, "--model", model, *options, **TWO_HOSTS, env=standins)
+    assert report("r.json")["inter_node"] == "nccl"
+    skyfold(
+        "image", ms, *geometry(SHAPE), "--data-column", "MODEL_DATA", "--subtract", model, "--backend", "cpu"
+    )
+    assert abs(pixels("skyfold-dirty.fits")).max() < 1e-4 * abs(sparse_model(SHAPE)).max()

@@ -71,6 +71,8 @@ def test_an_open_mpi_without_shared_windows(skyfold, ms, reference, tmp_path, os
     options = ["--reduce", "ring", "--name", "a"]
     skyfold("image", ms, *OPTIONS, *options, ranks=2, env={"OMPI_MCA_osc": osc}, cwd=tmp_path)
     assert_same_images(tmp_path, reference)
+    bench = skyfold("bench", "reduce", "--sizes", "1M", "--seconds", 0.01, ranks=2, env={"OMPI_MCA_osc": osc})
+    assert "the ring is in a memory file" in bench.stdout
 
 
 @pytest.mark.parametrize("simd", ["none", "avx2"])

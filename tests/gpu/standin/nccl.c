@@ -32,7 +32,14 @@ struct ncclComm {
     header current;
     void *data;
     CUstream stream;
+    struct {
+        void *data; /* NULL in a reduction */
+        size_t bytes;
+        int peer;
+    } received; /* beside a send, whose peer is the root */
 };
+
+static _Thread_local bool in_group;
 
 static void name_file(const struct ncclComm *comm, int operation, int rank, char *path)
 {
@@ -49,6 +56,8 @@ static void remove_file(const struct ncclComm *comm, int operation)
 static size_t bytes_of(const header *operation)
 {
     const ncclDataType_t type = operation->type;
+    if (type == ncclUint8)
+        return operation->count;
     return operation->count * (type == ncclFloat32 || type == ncclInt32 || type == ncclUint32 ? 4 : 8);
 }
 
@@ -98,9 +107,12 @@ static bool read_file(struct ncclComm *comm, int rank, void *data)
         return false;
     header theirs;
     STANDIN_REQUIRE(fread(&theirs, sizeof theirs, 1, file) == 1);
-    STANDIN_REQUIRE(theirs.count == mine->count && theirs.type == mine->type && theirs.op == mine->op &&
-                    theirs.root == mine->root);
-    STANDIN_REQUIRE(!data || fread(data, bytes_of(mine), 1, file) == 1);
+    STANDIN_REQUIRE(theirs.type == mine->type && theirs.op == mine->op);
+    if (!comm->received.data)
+        STANDIN_REQUIRE(theirs.count == mine->count && theirs.root == mine->root);
+    else if (data)
+        STANDIN_REQUIRE(theirs.count == comm->received.bytes && theirs.root == comm->rank);
+    STANDIN_REQUIRE(!data || fread(data, bytes_of(&theirs), 1, file) == 1);
     fclose(file);
     if (rank != comm->rank && strcmp(theirs.gpu, mine->gpu) == 0)
         comm->state = ncclInvalidUsage; /* two ranks on one GPU */
@@ -115,7 +127,9 @@ static bool exchange(struct ncclComm *comm)
         if (!read_file(comm, rank, NULL))
             return false;
 
-    if (comm->data && (comm->current.root == EVERYWHERE || comm->current.root == comm->rank)) {
+    if (comm->received.data) {
+        read_file(comm, comm->received.peer, comm->received.data);
+    } else if (comm->data && (comm->current.root == EVERYWHERE || comm->current.root == comm->rank)) {
         void *term = standin_new(bytes_of(&comm->current));
         for (int rank = 0; rank < comm->ranks; rank++)
             if (read_file(comm, rank, rank ? term : comm->data) && rank)
@@ -190,6 +204,7 @@ static ncclResult_t begin(ncclComm_t comm, const void *in, void *out, header wha
     comm->current = what;
     comm->data = standin_memory((CUdeviceptr)out, bytes_of(&what));
     comm->stream = stream;
+    comm->received.data = NULL;
     comm->polled = false;
     return comm->state = ncclInProgress;
 }
@@ -207,6 +222,45 @@ ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count, n
 {
     STANDIN_MAY_FAIL(ncclUnhandledCudaError);
     return begin(comm, sendbuff, recvbuff, (header){"", count, datatype, op, EVERYWHERE}, stream);
+}
+
+/* nccl.h declares these without prototypes. */
+ncclResult_t ncclGroupStart(void); /* NOLINT(readability-redundant-declaration) */
+ncclResult_t ncclGroupEnd(void);   /* NOLINT(readability-redundant-declaration) */
+
+/* A group is one send and then one receive, on every rank. */
+ncclResult_t ncclGroupStart(void)
+{
+    STANDIN_REQUIRE(!in_group);
+    in_group = true;
+    return ncclSuccess;
+}
+
+ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatype, int peer, ncclComm_t comm,
+                      cudaStream_t stream)
+{
+    STANDIN_REQUIRE(in_group && datatype == ncclUint8 && peer >= 0 && peer != comm->rank);
+    STANDIN_MAY_FAIL(ncclUnhandledCudaError);
+    begin(comm, sendbuff, (void *)sendbuff, (header){"", count, datatype, ncclSum, peer}, stream);
+    return ncclSuccess;
+}
+
+ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int peer, ncclComm_t comm,
+                      cudaStream_t stream)
+{
+    STANDIN_REQUIRE(in_group && datatype == ncclUint8 && comm->state == ncclInProgress &&
+                    stream == comm->stream);
+    comm->received.data = standin_memory((CUdeviceptr)recvbuff, count);
+    comm->received.bytes = count;
+    comm->received.peer = peer;
+    return ncclSuccess;
+}
+
+ncclResult_t ncclGroupEnd(void)
+{
+    STANDIN_REQUIRE(in_group);
+    in_group = false;
+    return ncclInProgress;
 }
 
 static ncclResult_t end(const char *function, ncclComm_t comm)
