@@ -111,6 +111,8 @@ def plot(rows: list[Row], path: Path) -> None:
         panel.set_xlabel("cores")
         panel.legend(frameon=False)
     left.set(yscale="log", ylabel="seconds to grid and transform")
+    left.yaxis.set_major_formatter("{x:g}")
+    left.yaxis.set_minor_formatter("{x:g}")
     right.axhline(1, color="black", linewidth=1)
     right.set(ylabel="times as fast as MPI_Reduce", ylim=(0, None))
     figure.savefig(path, dpi=100)
