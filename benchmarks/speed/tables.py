@@ -248,7 +248,9 @@ def write(results: Results, machine: str) -> None:
         for table, parts in TABLES
         if parts <= whole and (table != model or "large" in sets)
     }
-    of_ranks = {name: blocks.pop(name) for name in ("ranks", "hosts", "model") if name in blocks}
+    of_ranks: dict[str, str] = {
+        name: blocks.pop(name) for name in ("ranks", "hosts", "model") if name in blocks
+    }
     for marker, group in (("machine", blocks), ("machine of ranks", of_ranks)):
         if group:
             fill(PAGE, group, machine, marker)
