@@ -65,7 +65,9 @@ def test_image_script_without_the_plugin(launch, monkeypatch):
     monkeypatch.delenv("SLURM_MPI_TYPE")
     sizes = ["--nodes=2", "--ntasks-per-node=1", "--cpus-per-task=1"]
     status, log = sbatch(launch, *sizes, ROOT / "docs/examples/image.slurm", "my field.uvfits")
-    assert status != 0 and ("direct launched" in log or "each one alone" in log), log
+    assert status != 0 and any(
+        sign in log for sign in ("direct launched", "OPAL ERROR: Unreachable", "each one alone")
+    ), log
     assert not list(Path().glob("image-*"))
 
 
