@@ -26,14 +26,12 @@ static bool move_on(skf_alltoall *all, skf_stream *stream, skf_pending *pending)
         error = MPI_Test(&stream->request, &done, MPI_STATUS_IGNORE);
         pending->moved = pending->moved || done;
     }
-    const int bytes = (int)(stream->rest.bytes < MESSAGE_BYTES ? stream->rest.bytes : MESSAGE_BYTES);
-    if (error == MPI_SUCCESS && done && bytes > 0) {
-        void *data = stream->rest.data;
+    const skf_span piece = skf_take_piece(stream, error == MPI_SUCCESS && done ? MESSAGE_BYTES : 0);
+    const int bytes = (int)piece.bytes;
+    if (bytes > 0)
         error = stream->sends
-                    ? MPI_Isend(data, bytes, MPI_BYTE, stream->peer, TAG, all->comm, &stream->request)
-                    : MPI_Irecv(data, bytes, MPI_BYTE, stream->peer, TAG, all->comm, &stream->request);
-        stream->rest = (skf_span){(char *)data + bytes, stream->rest.bytes - bytes};
-    }
+                    ? MPI_Isend(piece.data, bytes, MPI_BYTE, stream->peer, TAG, all->comm, &stream->request)
+                    : MPI_Irecv(piece.data, bytes, MPI_BYTE, stream->peer, TAG, all->comm, &stream->request);
     if (error != MPI_SUCCESS)
         all->status = skf_from_mpi(error, "a message between nodes");
     return error == MPI_SUCCESS && (!done || bytes > 0);

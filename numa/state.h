@@ -46,6 +46,14 @@ typedef struct skf_stream {
     bool sends;
 } skf_stream;
 
+static inline skf_span skf_take_piece(skf_stream *stream, int64_t most)
+{
+    const skf_span piece = {stream->rest.data, stream->rest.bytes < most ? stream->rest.bytes : most};
+    if (piece.bytes > 0)
+        stream->rest = (skf_span){(char *)piece.data + piece.bytes, stream->rest.bytes - piece.bytes};
+    return piece;
+}
+
 typedef struct skf_alltoall {
     skf_peers peers;
     MPI_Comm comm;

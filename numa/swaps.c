@@ -2,14 +2,6 @@
  * a piece with the nodes that lie equally far after and before them. */
 #include "state.h"
 
-static skf_span take_piece(skf_stream *stream, int64_t most)
-{
-    const skf_span piece = {stream->rest.data, stream->rest.bytes < most ? stream->rest.bytes : most};
-    if (piece.bytes > 0)
-        stream->rest = (skf_span){(char *)piece.data + piece.bytes, stream->rest.bytes - piece.bytes};
-    return piece;
-}
-
 skf_status skf_start_swaps(skf_team *team)
 {
     skf_alltoall *all = &team->alltoall;
@@ -39,7 +31,7 @@ bool skf_poll_swaps(void *context, skf_pending *pending)
         skf_stream *pair = all->streams + 2 * (all->swaps % (team->layout.nodes - 1));
         if (all->is_swapping)
             skf_network_swap(team->network,
-                             &(skf_swap){take_piece(&pair[1], piece), take_piece(&pair[0], piece),
+                             &(skf_swap){skf_take_piece(&pair[1], piece), skf_take_piece(&pair[0], piece),
                                          pair[1].peer, pair[0].peer});
     }
     return all->swaps == 0;

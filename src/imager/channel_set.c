@@ -6,6 +6,7 @@
 #include "imager/sources/mask.h"
 #include "imager/sources/placement.h"
 #include "imager/sources/source.h"
+#include "plan/plan.h"
 #include "runtime/arrays.h"
 #include "runtime/numbers.h"
 
@@ -40,7 +41,7 @@ int64_t skf_channel_set_bytes(const skf_observation *observation, const skf_plan
     const skf_image_options *options = &observation->options;
     const int64_t images = (int64_t)skf_channels_in_set(observation) * (options->pol_count + options->psf);
     if (!options->clean)
-        return images * skf_held_bytes(observation, geometry);
+        return images * skf_held_bytes(observation->context, geometry);
     const skf_clean_problem problem = outline_problem(observation, geometry);
     /* A model takes the place of a PSF. */
     return (images + options->pol_count - 1 + options->clean->continues) * skf_raster_bytes(geometry) +
@@ -76,7 +77,7 @@ skf_status skf_channel_set_open(skf_channel_set *set, const skf_observation *obs
                                 const skf_plan_options *geometry, skf_part first)
 {
     const skf_image_options *options = &observation->options;
-    const int64_t bytes = skf_held_bytes(observation, geometry);
+    const int64_t bytes = skf_held_bytes(observation->context, geometry);
     *set = (skf_channel_set){observation, geometry, .channels = skf_channels_in_set(observation)};
     set->facts = SKF_TAKE(&set->arena, set->channels, skf_part_facts);
     set->residuals = skf_arena_take(&set->arena, (int64_t)set->channels * options->pol_count, bytes, NULL);

@@ -314,12 +314,12 @@ static skf_status plan_for(skf_imager *self, skf_part part, int pol, skf_plan **
     return skf_ok();
 }
 
-/* Where a polarisation starts in one of rank 0's arrays. */
+/* Where a polarisation starts in one of this rank's arrays. */
 static char *plane_of(const skf_imager *self, const char *images, int pol)
 {
     if (!skf_holds_pixels(self->observation.context, &self->geometry))
         return NULL;
-    return (char *)images + pol * skf_held_bytes(&self->observation, &self->geometry);
+    return (char *)images + pol * skf_held_bytes(self->observation.context, &self->geometry);
 }
 
 static skf_status add_to_image(skf_imager *self, skf_plan *plan, const request *asked, int pol)

@@ -79,7 +79,7 @@ int64_t skf_model_bytes(const skf_model *model)
 {
     if (model->list.sources)
         return model->list.count * (int64_t)sizeof *model->list.sources;
-    return skf_held_pixels(model->observation->context, &model->plan) * skf_real_bytes(model->plan.precision);
+    return skf_held_bytes(model->observation->context, &model->plan);
 }
 
 bool skf_model_is_centred_on(const skf_model *model, skf_sky_point centre)

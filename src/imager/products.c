@@ -45,16 +45,11 @@ int64_t skf_raster_bytes(const skf_plan_options *geometry)
     return geometry->pixels_x * geometry->pixels_y * skf_real_bytes(geometry->precision);
 }
 
-int64_t skf_held_bytes(const skf_observation *observation, const skf_plan_options *geometry)
-{
-    return skf_held_pixels(observation->context, geometry) * skf_real_bytes(geometry->precision);
-}
-
 int64_t skf_products_bytes(const skf_observation *observation, const skf_plan_options *geometry)
 {
     int64_t bytes = observation->options.preview ? skf_min(PREVIEW_BYTES, 2 * skf_raster_bytes(geometry)) : 0;
     for (skf_product product = 0; product < SKF_PRODUCT_COUNT; product++)
-        bytes += count_sums(observation, product) * skf_held_bytes(observation, geometry);
+        bytes += count_sums(observation, product) * skf_held_bytes(observation->context, geometry);
     return bytes;
 }
 
@@ -114,7 +109,7 @@ static skf_rows rows_of(const skf_products *products, const void *pixels)
 static skf_status open_on_holder(skf_products *products)
 {
     const skf_observation *observation = products->observation;
-    const int64_t bytes = skf_held_bytes(observation, products->geometry);
+    const int64_t bytes = skf_held_bytes(observation->context, products->geometry);
     const skf_rows rows = rows_of(products, NULL);
     const bool checks = !observation->options.no_files && observation->context->layout->rank == 0;
     SKF_TRY(skf_agree_among(&rows, checks ? check_files(observation, skf_raster_bytes(products->geometry))
@@ -286,7 +281,8 @@ static skf_status write_set(skf_products *products, const skf_part_facts *facts,
                                             facts->visibility_weight_sums[pol],
                                             facts->beam,
                                             .is_model = product == SKF_PRODUCT_MODEL};
-            const char *pixels = images[product] + pol * skf_held_bytes(observation, products->geometry);
+            const char *pixels =
+                images[product] + pol * skf_held_bytes(observation->context, products->geometry);
             file->raster = skf_raster_of(products->geometry, pixels);
             file->rows = rows_of(products, pixels);
         }
@@ -308,7 +304,7 @@ static void add_to_mfs(skf_products *products, const skf_part_facts *facts, skf_
 {
     const skf_plan_options *geometry = products->geometry;
     skf_pool *pool = products->observation->context->pool;
-    const int64_t bytes = skf_held_bytes(products->observation, geometry),
+    const int64_t bytes = skf_held_bytes(products->observation->context, geometry),
                   pixels = bytes / skf_real_bytes(geometry->precision);
     for (int pol = 0; pol < count_sums(products->observation, product); pol++) {
         char *mfs = products->mfs[product] + pol * bytes;

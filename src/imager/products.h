@@ -23,9 +23,8 @@ typedef struct skf_products {
     skf_cubes cubes;
 } skf_products;
 
-/* The bytes of one image, and those of them that this rank holds. */
+/* The bytes of one image. */
 int64_t skf_raster_bytes(const skf_plan_options *geometry);
-int64_t skf_held_bytes(const skf_observation *observation, const skf_plan_options *geometry);
 
 skf_raster skf_raster_of(const skf_plan_options *geometry, const void *pixels);
 

@@ -11,13 +11,6 @@ static skf_status create_density(skf_weigher *weigher)
                               &weigher->density);
 }
 
-int64_t skf_bytes_to_weigh(const skf_observation *observation, const skf_plan_options *plan)
-{
-    if (observation->options.weighting == SKF_WEIGHT_NATURAL)
-        return 0;
-    return skf_density_least_bytes(observation->context, plan->pixels_x, plan->pixels_y, plan->distributed);
-}
-
 skf_status skf_weigher_open(skf_weigher *weigher, skf_cache *cache, bool is_bold)
 {
     const skf_observation *observation = cache->observation;
@@ -30,13 +23,15 @@ skf_status skf_weigher_open(skf_weigher *weigher, skf_cache *cache, bool is_bold
         .rule = {.taper = options->taper, options->inner_taper, options->outer_taper, &observation->limits}};
     SKF_TRY(skf_agree(context, skf_pick_weight_kernels(plan->precision, &weigher->kernels)));
 
-    const int64_t bytes = skf_bytes_to_weigh(observation, plan);
+    const bool counts = options->weighting != SKF_WEIGHT_NATURAL;
+    const int64_t bytes =
+        counts ? skf_density_least_bytes(context, plan->pixels_x, plan->pixels_y, plan->distributed) : 0;
     if (is_bold)
         SKF_TRY(
             skf_cache_hold_boldly(cache, bytes, skf_count_parts(observation) == 1, &weigher->density_room));
     else
         SKF_TRY(skf_cache_hold_safely(cache, bytes, "an image", &weigher->density_room));
-    if (bytes > 0)
+    if (counts)
         SKF_TRY(create_density(weigher));
     cache->room = skf_room(context);
     return skf_ok();

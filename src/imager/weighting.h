@@ -15,9 +15,6 @@ typedef struct skf_weigher {
     skf_part counted; /* the first of the parts that the density is of */
 } skf_weigher;
 
-/* The least that the density takes on this node. Not collective. */
-int64_t skf_bytes_to_weigh(const skf_observation *observation, const skf_plan_options *plan);
-
 /* Shares the budget's room between the density and the cache, which holds boldly or safely.
  * Zero the weigher before the first call; close it also on failure. */
 skf_status skf_weigher_open(skf_weigher *weigher, skf_cache *cache, bool is_bold);

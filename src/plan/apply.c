@@ -143,7 +143,7 @@ static skf_status make_images(skf_plan *plan, const request *asked)
     SKF_TRY(status);
 
     skf_stage(context, "fft");
-    const int64_t held = skf_held_pixels(context, &plan->options) * skf_real_bytes(plan->fov.precision);
+    const int64_t held = skf_held_bytes(context, &plan->options);
     for (int i = 0; i < asked->products && held > 0 && !(asked->flags & SKF_ADD); i++)
         skf_copy_array(context->pool, asked->images[i], NULL, held);
     skf_stage(context, "grid");

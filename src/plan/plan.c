@@ -118,6 +118,11 @@ int64_t skf_held_pixels(const skf_context *context, const skf_plan_options *opti
     return (end - first) * (options->order == SKF_X_FASTEST ? options->pixels_x : options->pixels_y);
 }
 
+int64_t skf_held_bytes(const skf_context *context, const skf_plan_options *options)
+{
+    return skf_held_pixels(context, options) * skf_real_bytes(options->precision);
+}
+
 int64_t skf_plan_least_memory(const skf_team *team, const skf_plan_options *options, int64_t rows,
                               int64_t samples)
 {

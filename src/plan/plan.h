@@ -9,9 +9,10 @@
 /* Fails where skf_plan_create_in() would refuse the options. Not collective. */
 skf_status skf_plan_check_options(const skf_plan_options *options);
 
-/* What skf_plan_swath() says, and the pixels in that swath. */
+/* What skf_plan_swath() says, and the pixels and bytes in that swath. */
 bool skf_holds_pixels(const skf_context *context, const skf_plan_options *options);
 int64_t skf_held_pixels(const skf_context *context, const skf_plan_options *options);
+int64_t skf_held_bytes(const skf_context *context, const skf_plan_options *options);
 
 /* With less room than this, a plan chooses a smaller grid, which is slower. */
 int64_t skf_plan_ample_memory(const skf_plan_options *options);

@@ -95,20 +95,26 @@ static void mark_buckets(void *context, int64_t task, int thread)
     }
 }
 
+static void mark_blank(skf_tile_map *map, skf_group *group, const skf_geometry *geometry,
+                       const skf_sorted *sorted)
+{
+    skf_pool_for(group->context->pool, skf_divide_up(sorted->bucket_count, BUCKETS_PER_TASK), mark_buckets,
+                 &(marking){map, group, geometry, sorted});
+    count_together(map, group);
+}
+
 void skf_tile_map_mark(skf_tile_map *map, skf_group *group, const skf_geometry *geometry,
                        const skf_sorted *sorted)
 {
     skf_group_zero(group, map->bits, 8 * count_words(map));
-    skf_pool_for(group->context->pool, skf_divide_up(sorted->bucket_count, BUCKETS_PER_TASK), mark_buckets,
-                 &(marking){map, group, geometry, sorted});
-    count_together(map, group);
+    mark_blank(map, group, geometry, sorted);
 }
 
 skf_status skf_tile_map_of_group(skf_tile_map *map, skf_group *group, const skf_geometry *geometry,
                                  const skf_sorted *sorted)
 {
     SKF_TRY(skf_tile_map_blank(map, group, geometry, geometry->planes));
-    skf_tile_map_mark(map, group, geometry, sorted);
+    mark_blank(map, group, geometry, sorted);
     return skf_ok();
 }
 
