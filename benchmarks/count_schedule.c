@@ -82,7 +82,7 @@ static double cost_of(const skf_geometry *g, const skf_sorted *sorted, double *b
 {
     double total = 0;
     for (const skf_bucket *b = sorted->buckets; b < sorted->buckets + sorted->bucket_count; b++) {
-        const double cost = skf_bucket_cost(&g->fov, &g->method, b->samples);
+        const double cost = skf_cpu_costs.bucket(&g->fov, &g->method, b->samples);
         total += cost * g->w.design.support;
         for (int tap = 0; tap < g->w.design.support && by_plane; tap++)
             by_plane[b->plane + tap] += cost;
@@ -97,7 +97,7 @@ static void survey_node(job *j, const skf_kernels *kernels, int index)
     skf_problem *p = &n->problem;
     *p = (skf_problem){*g, j->group.context, .group = j->group, .products = 1, .all_map = &j->all};
     need(skf_sort(&p->sorted, p->context->pool, g, kernels, n->slice.blocks, n->slice.resampled,
-                  n->slice.block_count, false));
+                  n->slice.block_count));
     if (skf_has_towers(g))
         need(skf_thin_open(&n->thin, p));
     p->group.index = index;
@@ -249,7 +249,8 @@ static int64_t choose(job *j, const skf_fov *fov, const skf_kernels *kernels)
         need(skf_resampling_open(&j->node[index].slice, &slice, 1));
         all.samples -= j->node[index].slice.saved_samples;
     }
-    need(skf_choose_geometry(&j->geometry, fov, &all, (1 - SKF_RESAMPLING_SHARE) * epsilon, false));
+    need(skf_choose_geometry(&j->geometry, &skf_cpu_costs, fov, &all, (1 - SKF_RESAMPLING_SHARE) * epsilon,
+                             false));
     return samples;
 }
 
@@ -283,7 +284,7 @@ int main(int argc, char **argv)
         survey_node(&j, kernels, index);
     skf_tile_map_count(&j.all, g->planes);
     for (int plane = 0; plane < g->planes; plane++)
-        j.fft[plane] = skf_transform_cost(&fov, g->cells, skf_occupied_strips(&j.all, plane) * SKF_TILE);
+        j.fft[plane] = skf_cpu_costs.transform(&fov, g->cells, skf_occupied_strips(&j.all, plane) * SKF_TILE);
 
     printf("{\"nodes\": %d, \"samples\": %.6g, \"planes\": %d, \"modes\": {", j.nodes, (double)samples,
            g->planes);

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Number `position` of those on the first line of a file, or -1. */
 static int read_number(const char *path, int position)
@@ -50,18 +51,24 @@ int skf_gpu_distance(const char *sysfs, const char *pci_address, int domain)
     return distance < 0 ? 0 : distance;
 }
 
+/* FNV-1a */
+static uint64_t hash_of(const void *key, size_t bytes)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < bytes; i++)
+        hash = (hash ^ ((const unsigned char *)key)[i]) * 0x100000001b3;
+    return hash;
+}
+
 void skf_gpu_add_candidate(skf_gpu_candidates *candidates, const void *key, size_t key_bytes,
                            const char *pci_address)
 {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (size_t i = 0; i < key_bytes; i++)
-        hash = (hash ^ ((const unsigned char *)key)[i]) * 0x100000001b3;
-
     unsigned cpu, domain;
     if (getcpu(&cpu, &domain) != 0)
         domain = 0;
     candidates->devices[candidates->count++] = (struct skf_gpu_candidate){
-        .identity = hash,
+        .identity = hash_of(key, key_bytes),
+        .board = *pci_address ? hash_of(pci_address, strlen(pci_address)) : hash_of(key, key_bytes),
         .distance = skf_gpu_distance("/sys", pci_address, (int)domain),
     };
 }

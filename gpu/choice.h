@@ -13,8 +13,9 @@ typedef struct skf_gpu_candidates {
     int chosen; /* set by skf_gpu_choose() */
     struct skf_gpu_candidate {
         uint64_t identity;
-        int distance; /* from the rank, in the units of the firmware's NUMA table */
-        int load;     /* ranks that took it; set by skf_gpu_choose() */
+        int distance;   /* from the rank, in the units of the firmware's NUMA table */
+        int load;       /* ranks that took it; set by skf_gpu_choose() */
+        uint64_t board; /* which the MIG slices of one GPU share */
     } devices[SKF_GPU_MAX_CANDIDATES];
 } skf_gpu_candidates;
 

@@ -37,16 +37,37 @@ typedef enum skf_gpu_stream {
 typedef struct skf_gpu_info {
     skf_backend backend;
     char name[128];
-    uint64_t identity;     /* equal for the ranks of a node that share the device */
-    int sharers;           /* how many those are, with this one */
+    uint64_t board;        /* equal for the ranks of a node on one GPU, even on different MIG slices of it */
+    int sharers;           /* ranks that share the device's memory, with this one */
     int64_t memory;        /* what this rank may allocate: its share of what is free, or SKYFOLD_GPU_MEMORY */
     int64_t largest_array; /* at most `memory` */
+    double speed[2];       /* by skf_precision: a guess from its specifications, with 1 for an H100 */
 } skf_gpu_info;
+
+/* What the environment says. */
+typedef struct skf_gpu_settings {
+    int64_t memory;       /* SKYFOLD_GPU_MEMORY */
+    double start_seconds; /* SKYFOLD_GPU_START: what a process's first use of a GPU is taken to cost */
+} skf_gpu_settings;
+
+skf_status skf_gpu_read_settings(skf_gpu_settings *settings);
 
 /* Gives each rank the device nearest its NUMA domain, spreading ranks evenly over devices. Collective; `team`
  * may be NULL. Gives NULL on all ranks for SKF_BACKEND_CPU, and for SKF_BACKEND_AUTO unless all have a GPU.
  */
 skf_status skf_gpu_open(skf_team *team, skf_backend backend, skf_gpu **gpu);
+
+/* The same, but a rank that has `memory` of the named back end takes the device that holds it. */
+skf_status skf_gpu_open_beside(skf_team *team, skf_backend backend, const void *memory, skf_gpu **gpu);
+
+/* Does the slow part of a process's first skf_gpu_open(), as far as that needs no other rank. Any thread may
+ * call it. */
+void skf_gpu_warm(skf_backend backend, bool is_alone_on_node);
+bool skf_gpu_is_warm(void);
+
+/* Another handle on the same streams and memory, with a failure of its own, for skf_gpu_close() to end before
+ * the root. Programs are loaded once for all. NULL if host memory is short. */
+skf_gpu *skf_gpu_branch(skf_gpu *root);
 
 /* Waits for queued work first. Accepts NULL. */
 void skf_gpu_close(skf_gpu *gpu);
@@ -66,6 +87,13 @@ void skf_gpu_forgive_memory(skf_gpu *gpu);
 skf_gpu_array *skf_gpu_alloc(skf_gpu *gpu, int64_t bytes, const char *purpose);
 void *skf_gpu_alloc_pinned(skf_gpu *gpu, int64_t bytes, const char *purpose);
 
+/* An array that belongs to the root of `branch`, and so outlasts that. */
+skf_gpu_array *skf_gpu_alloc_lasting(skf_gpu *branch, int64_t bytes, const char *purpose);
+
+/* A handle on the first `bytes` of another library's memory, once CUDA's default stream has done with that.
+ * Memory that this device cannot use gives a status, and does not fail the device. */
+skf_status skf_gpu_borrow(skf_gpu *gpu, const void *memory, int64_t bytes, skf_gpu_array **array);
+
 skf_gpu_event *skf_gpu_event_create(skf_gpu *gpu);
 
 /* The kernel `name`, with `real` as `precision`. Loads the program if this is its first use. */
@@ -77,7 +105,8 @@ skf_gpu_kernel *skf_gpu_kernel_find(skf_gpu *gpu, const skf_gpu_program *program
 skf_gpu_fft *skf_gpu_fft_create(skf_gpu *gpu, skf_precision precision, int64_t width, int64_t height,
                                 int64_t batch);
 
-/* Waits for queued work, then frees an array, pinned memory, an event or an FFT. Accepts NULL. */
+/* Waits for queued work, then frees an array, pinned memory, an event or an FFT, of this handle or of its
+ * root. Accepts NULL. */
 void skf_gpu_free(skf_gpu *gpu, void *thing);
 
 /* Host memory must be left alone until the copy has been waited for. It need not be pinned, but only then

@@ -7,6 +7,7 @@
 
 typedef enum skf_gpu_kind {
     SKF_GPU_ARRAY,
+    SKF_GPU_BORROWED,
     SKF_GPU_PINNED,
     SKF_GPU_EVENT,
     SKF_GPU_MODULE,
@@ -46,10 +47,12 @@ struct skf_gpu_fft {
 /* `self` is the driver's own state. Arguments have been checked, and no size is 0. */
 typedef struct skf_gpu_driver {
     skf_backend backend;
+    const char *const *fft_files; /* which are loaded only once a device has been found; may be NULL */
 
-    /* Loads the libraries and lists the devices. `wanted` says that the user named this driver. */
-    skf_status (*survey)(bool wanted, void **self, skf_gpu_candidates *candidates);
-    /* Sets the name, and `largest_array` if there is a limit. */
+    /* Loads the libraries and lists the devices. `wanted` says that the user named this driver. Unless
+     * `memory` is NULL, it lists only the device that holds that. */
+    skf_status (*survey)(bool wanted, const void *memory, void **self, skf_gpu_candidates *candidates);
+    /* Sets the name and the speeds, and `largest_array` if there is a limit. */
     skf_status (*open)(void *self, int candidate, skf_gpu_info *info);
     /* Follows any survey that set `self`, whatever failed. */
     void (*close)(void *self);
@@ -60,6 +63,7 @@ typedef struct skf_gpu_driver {
 
     skf_status (*free_memory)(void *self, int64_t *bytes);
     skf_status (*alloc)(void *self, skf_gpu_object *array);
+    skf_status (*borrow)(void *self, const skf_gpu_object *array);
     skf_status (*alloc_pinned)(void *self, skf_gpu_object *pinned);
     skf_status (*create_event)(void *self, skf_gpu_object *event);
     skf_status (*load_module)(void *self, skf_gpu_object *module);
@@ -95,7 +99,8 @@ struct skf_gpu {
     void *self;
     skf_gpu_info info;
     skf_status status;
-    int64_t allocated;
+    skf_gpu *root;     /* itself, unless it is a branch */
+    int64_t allocated; /* of a root, with its branches */
     skf_gpu_object *newest;
 };
 
@@ -110,6 +115,10 @@ bool skf_gpu_note(skf_gpu *gpu, skf_status status);
             skf_gpu_leave(gpu);                                                                              \
         }                                                                                                    \
     } while (0)
+
+/* Sets the speeds from the multiply-adds a second in single precision, their share in double precision, and
+ * the memory's bytes a second. */
+void skf_gpu_rate(skf_gpu_info *info, double multiply_adds, double in_double, double bandwidth);
 
 /* Whether this rank's MPI library takes the device's pointers. */
 bool skf_gpu_mpi_takes_pointers(const skf_gpu *gpu);

@@ -20,9 +20,15 @@ nvcc_command = []
 if have_cuda
   gpu_sources += files('cuda/driver.c')
   gpu_vendor_headers += cuda_headers
-  # Later GPUs compile the PTX when they first load it.
-  nvcc_command = [nvcc.full_path(), '-gencode=arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]',
-    '-lineinfo', '-Xptxas=--warn-on-spills']
+  # Blackwell needs CUDA 12.8. GPUs that have no machine code here compile sm_90's PTX when they first load it.
+  nvcc_command = [nvcc.full_path(), '-gencode=arch=compute_75,code=[sm_75,sm_80]',
+    '-gencode=arch=compute_90,code=[sm_90,compute_90]', '-lineinfo', '-Xptxas=--warn-on-spills']
+  nvcc_targets = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+  foreach target : ['sm_100', 'sm_120']
+    if target in nvcc_targets
+      nvcc_command += '-gencode=arch=compute_90,code=' + target
+    endif
+  endforeach
   if get_option('werror')
     nvcc_command += '--Werror=all-warnings'
   endif
@@ -61,13 +67,13 @@ endforeach
 dl_dep = dependency('dl')
 gpu_archive = static_library('skyfold-gpu', gpu_sources,
   include_directories: [public_include, gpu_include],
-  dependencies: [reduce_dep, dl_dep, threads_dep, gpu_vendor_headers],
+  dependencies: [reduce_dep, dl_dep, m_dep, threads_dep, gpu_vendor_headers],
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
 gpu_dep = declare_dependency(
   link_with: gpu_archive,
   include_directories: [public_include, gpu_include],
-  dependencies: [reduce_dep, dl_dep],
+  dependencies: [reduce_dep, dl_dep, m_dep],
 )
 summary({'CUDA': have_cuda, 'NCCL': have_nccl, 'OpenCL': have_opencl}, section: 'GPU back ends', bool_yn: true)

@@ -55,6 +55,21 @@ def standins(build):
     return {"LD_LIBRARY_PATH": str(folder)}
 
 
+@pytest.fixture(params=["cuda", "opencl"])
+def backend(request, launch, build):
+    """Its name, and the environment for it."""
+    if request.param == "cuda":
+        return "cuda", request.getfixturevalue("standins")
+    if (
+        launch(
+            build / "tests/mpi/plan", 1, 0, "opencl", env={"SKYFOLD_GPU_MEMORY": "1"}, ranks=1, status=None
+        ).returncode
+        == 77
+    ):
+        pytest.skip("this build or this machine has no OpenCL")
+    return "opencl", {"POCL_EXTRA_BUILD_FLAGS": "-w"}  # as in meson.build, so that PoCL compiles once
+
+
 @pytest.fixture(scope="session")
 def launch():
     """Runs a program alone, on `ranks` ranks, or under test-hosts with the options `hosts`."""

@@ -60,7 +60,7 @@ MAY_USE = {
     "src/io/sky": [*SKY, *VIS, *FITS, *RUNTIME],
     "src/io/vis": [*VIS, *FITS, *RUNTIME],
     "src/io/fits": [*FITS, *RUNTIME],
-    "src/runtime": RUNTIME,
+    "src/runtime": [*RUNTIME, "gpu/device.h"],
     "gpu": [*GPU, *REDUCE, "numa/inter_node.h"],
     "numa": REDUCE,
     "energy": [*PLAIN, *public("energy")],

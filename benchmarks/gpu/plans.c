@@ -141,9 +141,9 @@ static skf_status open_side(const workload *w, skf_backend backend, side *s, con
     SKF_TRY(skf_plan_create(NULL, &options, &w->block, 1, &s->plan));
     const skf_plan_info *info = skf_plan_get_info(s->plan);
     printf("{\"side\": \"%s\", \"call\": \"plan\", \"total\": %.6f, \"samples\": %lld, \"grid\": %lld, "
-           "\"planes\": %d, \"support_uv\": %d, \"support_w\": %d, \"threads\": %d}\n",
+           "\"planes\": %d, \"support_uv\": %d, \"support_w\": %d, \"threads\": %d, \"gridded\": %lld}\n",
            name, now() - start, (long long)w->weighted, (long long)info->grid_x, info->planes,
-           info->support_uv, info->support_w, info->threads);
+           info->support_uv, info->support_w, info->threads, (long long)info->samples);
     return skf_ok();
 }
 

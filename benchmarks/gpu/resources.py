@@ -8,7 +8,13 @@ from pathlib import Path
 
 # Warps and bytes of shared memory on one multiprocessor, and the bytes that the system keeps for each group,
 # from the table of compute capabilities in the CUDA C++ Programming Guide.
-LIMITS = {"sm_75": (32, 64 << 10, 0), "sm_80": (64, 164 << 10, 1 << 10), "sm_90": (64, 228 << 10, 1 << 10)}
+LIMITS = {
+    "sm_75": (32, 64 << 10, 0),
+    "sm_80": (64, 164 << 10, 1 << 10),
+    "sm_90": (64, 228 << 10, 1 << 10),
+    "sm_100": (64, 228 << 10, 1 << 10),
+    "sm_120": (48, 100 << 10, 1 << 10),
+}
 # A multiprocessor has four register files, and hands out registers eight to a thread at a time.
 FILES, REGISTERS_IN_FILE, REGISTER_STEP, WARP = 4, 16384, 8, 32
 ENTRY = re.compile(
@@ -32,7 +38,7 @@ class Kernel:
         most_warps, most_shared, reserved = LIMITS[self.target]
         warps = self.threads // WARP
         registers = -(-self.registers // REGISTER_STEP) * REGISTER_STEP * WARP
-        groups = min(most_warps, FILES * (REGISTERS_IN_FILE // registers)) // warps
+        groups = min(min(most_warps, FILES * (REGISTERS_IN_FILE // registers)) // warps, most_warps // 2)
         return min(groups, most_shared // max(self.shared + reserved, 1)) * warps / most_warps
 
 

@@ -15,16 +15,23 @@ import subprocess
 import sys
 import tempfile
 from array import array
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-PROGRAMS = ["skyfold", "tests/mpi/plan", "tests/mpi/scatter", "tests/gpu/gpu-device"]
+PROGRAMS = [
+    "skyfold",
+    "tests/mpi/plan",
+    "tests/mpi/plan_methods",
+    "tests/mpi/scatter",
+    "tests/gpu/gpu-device",
+]
 PROGRAMS += ["benchmarks/gpu/gpu-plans", "benchmarks/gpu/gpu-ceilings"]
 WORKLOADS = [("dense", "single"), ("wide", "single"), ("large", "single"), ("dense", "double")]
 SANITIZERS = ["memcheck", "racecheck", "initcheck", "synccheck"]
-PARTS = ["tests", "sanitizer", "plans", "command", "reduce"]
+PARTS = ["tests", "sanitizer", "plans", "kernels", "command", "reduce"]
 MPIRUN = os.environ.get("MPIRUN", "mpirun")
 Word = str | int | Path
 
@@ -32,7 +39,7 @@ Word = str | int | Path
 class Bench:
     def __init__(self, build: Path, output: Path) -> None:
         programs = (build / name for name in PROGRAMS)
-        self.skyfold, self.plan, self.scatter, self.device, self.plans, self.ceilings = programs
+        self.skyfold, self.plan, self.methods, self.scatter, self.device, self.plans, self.ceilings = programs
         self.log = output / "gpu-log.txt"
         self.log.write_text("")
         self.failures = 0
@@ -95,6 +102,9 @@ def tests(bench: Bench, backends: list[str], folder: Path) -> Iterator[str]:
             backend, "tile scatter on 2 ranks", bench.verdict(MPIRUN, "-n", 2, bench.scatter, 4, backend)
         )
         yield row(backend, "solar stack", solar(bench, backend, folder))
+        yield row(
+            backend, "resampling and towers", bench.verdict(MPIRUN, "-n", 1, bench.methods, 16, 0, backend)
+        )
         for ranks, problems, tight in (1, 20, []), (3, 5, []), (2, 5, ["tight"]):
             verdict = bench.verdict(MPIRUN, "-n", ranks, bench.plan, problems, 100 * ranks, backend, *tight)
             memory = ", least memory" * len(tight)
@@ -124,62 +134,69 @@ def sanitizer(bench: Bench, folder: Path) -> Iterator[str]:
         )
 
 
-def kernel_seconds(bench: Bench, preset: str, precision: str) -> dict[str, float]:
-    """What the kernels for samples take alone, by call."""
+def profile(bench: Bench, preset: str, peak: dict[str, Any]) -> Iterator[str]:
+    """A kernel's roofline is the longer of its arithmetic and its traffic with memory, at the ceilings."""
+    nanoseconds, traffic = "gpu__time_duration.sum", "dram__bytes.sum"
     options = [
         "--clock-control",
         "none",
         "--csv",
+        "--print-units",
+        "base",
         "--metrics",
-        "gpu__time_duration.sum",
-        "-k",
-        "regex:_samples",
+        f"{nanoseconds},{traffic}",
     ]
-    text = bench.run("ncu", *options, bench.plans, "cuda", preset, precision, 0, may_fail=True) or ""
-    seconds: dict[str, float] = {}
-    for launch in csv.DictReader(line for line in text.splitlines() if line.startswith('"')):
-        call = "predict" if launch["Kernel Name"].startswith("degrid") else "image"
-        seconds[call] = seconds.get(call, 0) + 1e-9 * float(launch["Metric Value"].replace(",", ""))
-    return seconds
+    lines = (
+        bench.run("ncu", *options, bench.plans, "cuda", preset, "single", 0, may_fail=True) or ""
+    ).splitlines()
+    sums: dict[str, Counter[str]] = defaultdict(Counter)
+    for launch in csv.DictReader(line for line in lines if line.startswith('"')):
+        value = float(launch["Metric Value"].replace(",", ""))
+        sums[launch["Kernel Name"].split("<")[0]][launch["Metric Name"]] += round(value)
+    plan = next((json.loads(line) for line in lines if '"gridded"' in line), None)
+    for name, total in sums.items():
+        least = total[traffic] / peak["memory"]
+        if plan and "grid_samples" in name:  # each cell of a sample's kernel takes two multiply-adds
+            least = max(
+                least, plan["gridded"] * 4 * plan["support_uv"] ** 2 * plan["support_w"] / peak["single"]
+            )
+        yield row(preset, name, f"{total[nanoseconds] / 1e6:.2f}", f"{1e9 * least / total[nanoseconds]:.0%}")
 
 
-def workload(bench: Bench, backend: str, preset: str, precision: str, peak: dict[str, Any]) -> Iterator[str]:
+def kernels(bench: Bench, peak: dict[str, Any]) -> Iterator[str]:
+    yield from heading(
+        "Kernels, in a plan and a call each way", "Preset", "Kernel", "ms", "Share of its roofline"
+    )
+    for preset in "dense", "survey":
+        yield from profile(bench, preset, peak)
+
+
+def workload(bench: Bench, backend: str, preset: str, precision: str) -> Iterator[str]:
     text = bench.run(bench.plans, backend, preset, precision, 5)
     if text is None:
         yield row(backend, f"{preset}, {precision}", "FAILED")
         return
     lines = [json.loads(line) for line in text.splitlines()]
-    plan, samples = lines[0], lines[0]["samples"]
-    alone = kernel_seconds(bench, preset, precision) if backend == "cuda" and shutil.which("ncu") else {}
 
     def seconds(side: str, call: str, stage: str) -> float:
         return float(median(line[stage] for line in lines if (line["side"], line["call"]) == (side, call)))
 
-    # A sample's value must cross the bus, and meets each cell of its kernel in two multiply-adds.
-    arithmetic = samples * 4 * plan["support_uv"] ** 2 * plan["support_w"] / peak[precision]
-    bus = samples * (8 if precision == "single" else 16) / peak["upload"]
     for call in "image", "predict":
-        grid, gpu, cpu = (
-            seconds("gpu", call, "grid"),
-            seconds("gpu", call, "total"),
-            seconds("cpu", call, "total"),
-        )
-        kernel = (
-            f"{samples / alone[call] / 1e9:.2f} ({arithmetic / alone[call]:.0%})" if call in alone else "-"
-        )
-        stage = f"{samples / grid / 1e9:.2f} ({max(arithmetic, bus) / grid:.0%})"
-        times = f"{1e3 * gpu:.1f}", f"{1e3 * cpu:.1f}", f"{cpu / gpu:.1f}"
-        yield row(backend, f"{preset}, {precision}", call, kernel, stage, *times)
+        times = [seconds("gpu", call, stage) for stage in ("grid", "fft", "total")] + [
+            seconds("cpu", call, "total")
+        ]
+        cells = (f"{1e3 * time:.1f}" for time in times)
+        yield row(backend, f"{preset}, {precision}", call, *cells, f"{times[3] / times[2]:.1f}")
 
 
-def plans(bench: Bench, backends: list[str], peak: dict[str, Any]) -> Iterator[str]:
+def plans(bench: Bench, backends: list[str]) -> Iterator[str]:
     yield from heading(
-        "Plans, in 1e9 samples a second (and share of the roofline)",
-        *("Back end", "Workload", "Call", "Kernel alone", "Grid stage", "GPU ms", "CPU ms", "Speed-up"),
+        "Plans, with arrays on the host",
+        *("Back end", "Workload", "Call", "Grid ms", "FFT ms", "GPU ms", "CPU ms", "Speed-up"),
     )
     for backend in backends:
         for preset, precision in WORKLOADS if backend == backends[0] else WORKLOADS[:1]:
-            yield from workload(bench, backend, preset, precision, peak)
+            yield from workload(bench, backend, preset, precision)
 
 
 def read_pixels(path: Path) -> "array[float]":
@@ -250,7 +267,10 @@ def report(bench: Bench, parts: list[str], gpus: int, scratch: Path) -> Iterator
     sections = {
         "tests": tests(bench, backends, scratch),
         "sanitizer": sanitizer(bench, scratch) if sanitizes else iter(["\ncompute-sanitizer was not run."]),
-        "plans": plans(bench, backends, peak),
+        "plans": plans(bench, backends),
+        "kernels": kernels(bench, peak)
+        if "cuda" in backends and shutil.which("ncu")
+        else iter(["\nncu was not run."]),
         "command": command(bench, backends[0], gpus, scratch),
         "reduce": reduce(bench, backends[0], gpus),
     }

@@ -26,6 +26,7 @@ GEOMETRY = {  # pixels, arcseconds
     "lofar": (8192, 1.5),
     "snapshot": (4096, 25.0),
 }
+SMALL = {"small": (512, 2.0)}  # too quick for the tables of the CPU
 COMMAND_SETS = ["dense", "wide", "large"]  # on which whole commands are compared
 RANK_SETS = [*COMMAND_SETS, "survey"]  # and the reduce modes
 PROBED_PIXELS, PROBED_ROWS = 400, 200
@@ -49,10 +50,15 @@ class Case:
     name: str
     folder: Path
     is_facet: bool = False  # the corner one of five by five
+    is_flat: bool = False  # with w set to 0
 
     @property
     def pixels(self) -> int:
-        return 2 * round(GEOMETRY[self.name][0] / 10) if self.is_facet else GEOMETRY[self.name][0]
+        return (
+            2 * round((GEOMETRY | SMALL)[self.name][0] / 10)
+            if self.is_facet
+            else (GEOMETRY | SMALL)[self.name][0]
+        )
 
     @property
     def centre(self) -> float:
@@ -61,11 +67,11 @@ class Case:
 
     @property
     def scale(self) -> float:
-        return float(np.radians(GEOMETRY[self.name][1] / 3600))
+        return float(np.radians((GEOMETRY | SMALL)[self.name][1] / 3600))
 
     @property
     def angle(self) -> str:
-        return f"{GEOMETRY[self.name][1]:g}asec"
+        return f"{(GEOMETRY | SMALL)[self.name][1]:g}asec"
 
     @cached_property
     def path(self) -> Path:
@@ -82,7 +88,8 @@ class Case:
             4 * ms.getcol("WEIGHT_SPECTRUM")[hands].min(axis=-1) * ~ms.getcol("FLAG")[hands].any(axis=-1)
         )
         frequencies = tables.table(ms.getkeyword("SPECTRAL_WINDOW"), ack=False).getcell("CHAN_FREQ", 0)
-        return Rows(ms.getcol("UVW"), frequencies, ms.getcol("DATA")[hands].mean(axis=-1), weights)
+        uvw = ms.getcol("UVW") * [1, 1, not self.is_flat]
+        return Rows(uvw, frequencies, ms.getcol("DATA")[hands].mean(axis=-1), weights)
 
     @cached_property
     def probes(self) -> tuple[Array, Array]:
@@ -96,7 +103,7 @@ class Case:
     def true_image(self, weighting: str) -> Array:
         """At the probed pixels, divided by the sum of weights. Kept beside the build, as it takes a while."""
         made = int((self.path / "table.dat").stat().st_mtime)
-        saved = BUILD / f"{self.name}-{self.pixels}-{weighting}-{made}.npy"
+        saved = BUILD / f"{self.name}{'-flat' * self.is_flat}-{self.pixels}-{weighting}-{made}.npy"
         if not saved.exists():
             samples = direct.Samples.of_rows(*vars(self.rows).values())
             samples = samples.weighted(weighting, (self.pixels,) * 2, self.scale)

@@ -7,6 +7,8 @@
 #define LEAST_CAPABILITY 75
 #define CUFFT(cuda, function, ...) check_fft(#function, (cuda)->fft.function(__VA_ARGS__))
 
+static const char *const fft_files[] = {"libcufft.so.12", "libcufft.so.11", "libcufft.so", NULL};
+
 skf_status skf_cuda_check(const skf_cuda *cuda, const char *function, CUresult result)
 {
     if (result == CUDA_SUCCESS)
@@ -71,17 +73,25 @@ static skf_status consider(skf_cuda *cuda, int ordinal, skf_gpu_candidates *cand
     if (10 * major + minor < LEAST_CAPABILITY)
         return skf_ok();
 
-    /* The instances of a partitioned GPU share a PCI address, but not a UUID. */
+    /* MIG slices share a PCI address. Only this version of the call gives each a UUID of its own. */
     CUuuid uuid;
     char address[32];
-    SKF_TRY(SKF_CUDA(cuda, cuDeviceGetUuid, &uuid, device));
+    SKF_TRY(SKF_CUDA(cuda, cuDeviceGetUuid_v2, &uuid, device));
     SKF_TRY(SKF_CUDA(cuda, cuDeviceGetPCIBusId, address, sizeof address, device));
     cuda->candidates[candidates->count] = device;
     skf_gpu_add_candidate(candidates, &uuid, sizeof uuid, address);
     return skf_ok();
 }
 
-static skf_status survey(bool wanted, void **self, skf_gpu_candidates *candidates)
+static skf_status find_holder(const skf_cuda *cuda, const void *memory, int *ordinal)
+{
+    if (cuda->api.cuPointerGetAttribute(ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (CUdeviceptr)memory) !=
+        CUDA_SUCCESS)
+        return skf_fail(SKF_ERROR_ARGUMENT, "CUDA knows no device memory at %p", memory);
+    return skf_ok();
+}
+
+static skf_status survey(bool wanted, const void *memory, void **self, skf_gpu_candidates *candidates)
 {
     (void)wanted;
     skf_cuda *cuda = *self = calloc(1, sizeof *cuda);
@@ -89,23 +99,42 @@ static skf_status survey(bool wanted, void **self, skf_gpu_candidates *candidate
         return skf_fail(SKF_ERROR_MEMORY, "out of memory for the CUDA back end");
     SKF_TRY(load_driver(cuda));
 
-    int count;
-    SKF_TRY(SKF_CUDA(cuda, cuDeviceGetCount, &count));
-    for (int ordinal = 0; ordinal < count && candidates->count < SKF_GPU_MAX_CANDIDATES; ordinal++)
+    int first = 0, count = 1;
+    SKF_TRY(memory ? find_holder(cuda, memory, &first) : SKF_CUDA(cuda, cuDeviceGetCount, &count));
+    for (int ordinal = first; ordinal < first + count && candidates->count < SKF_GPU_MAX_CANDIDATES;
+         ordinal++)
         SKF_TRY(consider(cuda, ordinal, candidates));
     if (candidates->count == 0)
         return skf_fail(SKF_ERROR_UNAVAILABLE, "CUDA finds no GPU of compute capability %d.%d or later",
                         LEAST_CAPABILITY / 10, LEAST_CAPABILITY % 10);
 
-    static const char *const files[] = {"libcufft.so.12", "libcufft.so.11", "libcufft.so", NULL};
     static const char *const functions[] = {SKF_CUFFT_FUNCTIONS(SKF_LIBRARY_NAME) NULL};
-    return skf_library_load("cuFFT", files, functions, &cuda->fft);
+    return skf_library_load("cuFFT", fft_files, functions, &cuda->fft);
+}
+
+static skf_status rate_device(const skf_cuda *cuda, skf_gpu_info *info)
+{
+    int units, kilohertz, memory_kilohertz, bus_bits, singles_to_a_double;
+    const struct {
+        int *value;
+        CUdevice_attribute name;
+    } asked[] = {{&units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
+                 {&kilohertz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE},
+                 {&memory_kilohertz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE},
+                 {&bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
+                 {&singles_to_a_double, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO}};
+    for (size_t i = 0; i < sizeof asked / sizeof asked[0]; i++)
+        SKF_TRY(SKF_CUDA(cuda, cuDeviceGetAttribute, asked[i].value, asked[i].name, cuda->device));
+    skf_gpu_rate(info, 128e3 * units * kilohertz, 1.0 / singles_to_a_double,
+                 2e3 * memory_kilohertz * bus_bits / 8);
+    return skf_ok();
 }
 
 static skf_status open_device(void *self, int candidate, skf_gpu_info *info)
 {
     skf_cuda *cuda = self;
-    const CUdevice device = cuda->candidates[candidate];
+    const CUdevice device = cuda->device = cuda->candidates[candidate];
+    SKF_TRY(rate_device(cuda, info));
     SKF_TRY(SKF_CUDA(cuda, cuDeviceGetName, info->name, sizeof info->name, device));
 
     /* cuFFT, NCCL and the caller's own CUDA code all use the primary context. Like the CUDA runtime, we never
@@ -184,6 +213,18 @@ static skf_status alloc(void *self, skf_gpu_object *array)
     return skf_ok();
 }
 
+static skf_status borrow(void *self, const skf_gpu_object *array)
+{
+    const skf_cuda *cuda = self;
+    int ordinal;
+    CUdevice holder;
+    SKF_TRY(find_holder(cuda, array->pointer, &ordinal));
+    SKF_TRY(SKF_CUDA(cuda, cuDeviceGet, &holder, ordinal));
+    if (holder != cuda->device)
+        return skf_fail(SKF_ERROR_ARGUMENT, "an array lies on GPU %d, but the plan on another", ordinal);
+    return SKF_CUDA(cuda, cuStreamSynchronize, CU_STREAM_LEGACY);
+}
+
 static skf_status alloc_pinned(void *self, skf_gpu_object *pinned)
 {
     const skf_cuda *cuda = self;
@@ -236,6 +277,7 @@ static void release(void *self, skf_gpu_object *object)
     case SKF_GPU_MODULE:
         cuda->api.cuModuleUnload(object->pointer);
         break;
+    case SKF_GPU_BORROWED:
     case SKF_GPU_KERNEL: /* belongs to its module */
         break;
     case SKF_GPU_FFT:
@@ -317,6 +359,7 @@ static skf_status wait_stream(void *self, skf_gpu_stream stream)
 
 const skf_gpu_driver skf_gpu_cuda = {
     .backend = SKF_BACKEND_CUDA,
+    .fft_files = fft_files,
     .survey = survey,
     .open = open_device,
     .close = close_device,
@@ -324,6 +367,7 @@ const skf_gpu_driver skf_gpu_cuda = {
     .leave = leave,
     .free_memory = free_memory,
     .alloc = alloc,
+    .borrow = borrow,
     .alloc_pinned = alloc_pinned,
     .create_event = create_event,
     .load_module = load_module,

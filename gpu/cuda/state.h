@@ -11,9 +11,9 @@
 /* clang-format off */
 #define SKF_CUDA_FUNCTIONS(X)                                                                                \
     X(cuInit) X(cuDriverGetVersion) X(cuGetErrorString)                                                      \
-    X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetUuid) X(cuDeviceGetPCIBusId)          \
+    X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetUuid_v2) X(cuDeviceGetPCIBusId)       \
     X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuCtxPushCurrent) X(cuCtxPopCurrent)               \
-    X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuMemAllocHost) X(cuMemFreeHost)                            \
+    X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuMemAllocHost) X(cuMemFreeHost) X(cuPointerGetAttribute)   \
     X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyDtoDAsync) X(cuMemsetD32Async)                       \
     X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamQuery) X(cuStreamWaitEvent)        \
     X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize)                                \
@@ -31,7 +31,7 @@ typedef struct skf_cuda {
     struct {
         SKF_CUFFT_FUNCTIONS(SKF_LIBRARY_POINTER)
     } fft;
-    CUdevice candidates[SKF_GPU_MAX_CANDIDATES];
+    CUdevice candidates[SKF_GPU_MAX_CANDIDATES], device;
     CUcontext context;
     CUstream streams[SKF_GPU_STREAMS];
 } skf_cuda;

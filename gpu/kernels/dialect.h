@@ -13,9 +13,12 @@
  *     UNROLL                       precedes a loop whose arrays must stay in registers
  *     thread_index(), group_index(), global_index()
  *     group_barrier()              every thread of the group must reach the same one
+ *     ALIGNED(bytes)               follows `struct`, so that a copy of it takes wide loads
  *     atomic_add_real()            adds to an element of an array
- *     unit_phasor(turns)           exp(2 pi i turns)
- *     complex_product(), count_bits()
+ *     atomic_add_twins()           adds to two complex elements, of which the first has an even index
+ *     atomic_add(), atomic_or()    on 32-bit integers, also shared ones; they give the old value
+ *     unit_phasor(turns)           exp(2 pi i turns); phasor_of() for a double of many turns
+ *     complex_product(), conjugate(), scaled(), plus_scaled(), count_bits()
  *
  * The functions of math.h take either precision. The tests compile kernels a third way, as C for the host,
  * and bring their own definitions. */
@@ -37,6 +40,12 @@ typedef float2 real2;
 #define KERNEL_NAME(name) name##_single
 #endif
 
+#define ALIGNED(bytes) __attribute__((aligned(bytes)))
+
+typedef struct ALIGNED(16) twins {
+    real2 of[2];
+} twins;
+
 #if defined(__CUDACC__)
 
 #include <stdint.h>
@@ -52,6 +61,8 @@ typedef float2 real2;
 #define global_index() ((int64_t)blockIdx.x * blockDim.x + threadIdx.x)
 #define group_barrier() __syncthreads()
 #define atomic_add_real(target, value) atomicAdd(target, value)
+#define atomic_add(target, value) atomicAdd(target, value)
+#define atomic_or(target, value) atomicOr(target, value)
 #define count_bits(word) __popc(word)
 
 #elif defined(__OPENCL_VERSION__)
@@ -100,6 +111,19 @@ FUNCTION void atomic_add_real(GLOBAL real *target, real value)
 
 #endif
 
+FUNCTION void atomic_add_twins(GLOBAL real2 *target, const twins value)
+{
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010 && !SKF_DOUBLE
+    atomicAdd((float4 *)target, make_float4(value.of[0].x, value.of[0].y, value.of[1].x, value.of[1].y));
+#else
+    UNROLL
+    for (int i = 0; i < 2; i++) {
+        atomic_add_real((GLOBAL real *)(target + i), value.of[i].x);
+        atomic_add_real((GLOBAL real *)(target + i) + 1, value.of[i].y);
+    }
+#endif
+}
+
 FUNCTION real2 make_real2(real x, real y)
 {
     real2 pair;
@@ -113,9 +137,30 @@ FUNCTION real2 complex_product(real2 a, real2 b)
     return make_real2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
 }
 
+FUNCTION real2 conjugate(real2 a)
+{
+    return make_real2(a.x, -a.y);
+}
+
+FUNCTION real2 scaled(real factor, real2 a)
+{
+    return make_real2(factor * a.x, factor * a.y);
+}
+
+/* sum + factor a */
+FUNCTION real2 plus_scaled(real2 sum, real factor, real2 a)
+{
+    return make_real2(sum.x + factor * a.x, sum.y + factor * a.y);
+}
+
 FUNCTION real2 unit_phasor(real turns)
 {
     return make_real2(cospi(2 * turns), sinpi(2 * turns));
+}
+
+FUNCTION real2 phasor_of(double turns)
+{
+    return unit_phasor((real)(turns - rint(turns)));
 }
 
 #endif

@@ -21,7 +21,7 @@
     X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram)              \
     X(clCreateKernel) X(clGetKernelWorkGroupInfo) X(clSetKernelArg) X(clEnqueueNDRangeKernel)                \
     X(clReleaseKernel) X(clEnqueueMarkerWithWaitList) X(clEnqueueBarrierWithWaitList) X(clWaitForEvents)     \
-    X(clReleaseEvent)
+    X(clReleaseEvent) X(clGetMemObjectInfo) X(clGetContextInfo) X(clRetainContext)
 
 #define CLFFT_FUNCTIONS(X)                                                                               \
     X(clfftSetup) X(clfftTeardown) X(clfftCreateDefaultPlan) X(clfftDestroyPlan) X(clfftSetPlanPrecision)    \
@@ -47,6 +47,9 @@ typedef struct skf_opencl {
 #define CLFFT(opencl, function, ...) check(#function, (cl_int)(opencl)->fft.function(__VA_ARGS__))
 
 #define MAX_PLATFORMS 16
+#define INTEL 0x8086
+
+static const char *const fft_files[] = {"libclFFT.so.2", NULL};
 
 /* For the results of clFFT too, which extend OpenCL's. */
 static skf_status check(const char *function, cl_int result)
@@ -68,20 +71,39 @@ static bool may_have_gpu(void)
     return any;
 }
 
+static bool ask(const skf_opencl *opencl, cl_device_id device, cl_device_info name, void *answer,
+                size_t bytes)
+{
+    return opencl->api.clGetDeviceInfo(device, name, bytes, answer, NULL) == CL_SUCCESS;
+}
+
 /* Positions need doubles in either precision, and doubles are added to planes by compare-and-swap. */
 static bool is_capable(const skf_opencl *opencl, cl_device_id device)
 {
     char extensions[16384];
-    return opencl->api.clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof extensions, extensions, NULL) ==
-               CL_SUCCESS &&
+    return ask(opencl, device, CL_DEVICE_EXTENSIONS, extensions, sizeof extensions) &&
            strstr(extensions, "cl_khr_fp64") && strstr(extensions, "cl_khr_int64_base_atomics");
+}
+
+/* AMD's driver has a question of its own, whose answer lacks the domain. */
+static bool find_on_bus(const skf_opencl *opencl, cl_device_id device, cl_device_pci_bus_info_khr *bus)
+{
+    cl_device_topology_amd amd;
+    if (ask(opencl, device, CL_DEVICE_PCI_BUS_INFO_KHR, bus, sizeof *bus))
+        return true;
+    if (!ask(opencl, device, CL_DEVICE_TOPOLOGY_AMD, &amd, sizeof amd) ||
+        amd.raw.type != CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD)
+        return false;
+    *bus = (cl_device_pci_bus_info_khr){0, (cl_uchar)amd.pcie.bus, (cl_uchar)amd.pcie.device,
+                                        (cl_uchar)amd.pcie.function};
+    return true;
 }
 
 static void add_candidate(skf_opencl *opencl, cl_device_id device, skf_gpu_candidates *candidates)
 {
     char address[32] = "";
     cl_device_pci_bus_info_khr bus;
-    if (opencl->api.clGetDeviceInfo(device, CL_DEVICE_PCI_BUS_INFO_KHR, sizeof bus, &bus, NULL) == CL_SUCCESS)
+    if (find_on_bus(opencl, device, &bus))
         snprintf(address, sizeof address, "%04x:%02x:%02x.%x", bus.pci_domain, bus.pci_bus, bus.pci_device,
                  bus.pci_function);
 
@@ -112,6 +134,20 @@ static void list_devices(skf_opencl *opencl, cl_device_type type, skf_gpu_candid
     }
 }
 
+/* A buffer is of use only in its own context, so that becomes ours. */
+static skf_status list_holder(skf_opencl *opencl, cl_mem buffer, skf_gpu_candidates *candidates)
+{
+    cl_context context;
+    cl_device_id devices[SKF_GPU_MAX_CANDIDATES];
+    SKF_TRY(OPENCL(opencl, clGetMemObjectInfo, buffer, CL_MEM_CONTEXT, sizeof(cl_context), &context, NULL));
+    SKF_TRY(OPENCL(opencl, clGetContextInfo, context, CL_CONTEXT_DEVICES, sizeof devices, devices, NULL));
+    SKF_TRY(OPENCL(opencl, clRetainContext, context));
+    opencl->context = context;
+    if (is_capable(opencl, devices[0]))
+        add_candidate(opencl, devices[0], candidates);
+    return skf_ok();
+}
+
 /* clFFT has one cache for the process. It keeps every context alive until a teardown, which also destroys
  * every plan, so the last device to close does that. */
 static pthread_mutex_t users_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -119,9 +155,8 @@ static int users;
 
 static skf_status start_fft(skf_opencl *opencl)
 {
-    static const char *const files[] = {"libclFFT.so.2", NULL};
     static const char *const functions[] = {CLFFT_FUNCTIONS(SKF_LIBRARY_NAME) NULL};
-    SKF_TRY(skf_library_load("clFFT", files, functions, &opencl->fft));
+    SKF_TRY(skf_library_load("clFFT", fft_files, functions, &opencl->fft));
 
     const clfftSetupData setup = {clfftVersionMajor, clfftVersionMinor, clfftVersionPatch, 0};
     pthread_mutex_lock(&users_lock);
@@ -132,7 +167,7 @@ static skf_status start_fft(skf_opencl *opencl)
     return status;
 }
 
-static skf_status survey(bool wanted, void **self, skf_gpu_candidates *candidates)
+static skf_status survey(bool wanted, const void *memory, void **self, skf_gpu_candidates *candidates)
 {
     if (!wanted && !may_have_gpu())
         return skf_fail(SKF_ERROR_UNAVAILABLE, "this machine has no GPU");
@@ -144,13 +179,30 @@ static skf_status survey(bool wanted, void **self, skf_gpu_candidates *candidate
     static const char *const functions[] = {OPENCL_FUNCTIONS(SKF_LIBRARY_NAME) NULL};
     SKF_TRY(skf_library_load("the OpenCL library", files, functions, &opencl->api));
 
-    list_devices(opencl, CL_DEVICE_TYPE_GPU, candidates);
-    if (wanted && candidates->count == 0)
+    if (memory)
+        SKF_TRY(list_holder(opencl, (cl_mem)memory, candidates));
+    else
+        list_devices(opencl, CL_DEVICE_TYPE_GPU, candidates);
+    if (wanted && !memory && candidates->count == 0)
         list_devices(opencl, CL_DEVICE_TYPE_ALL, candidates);
     if (candidates->count == 0)
         return skf_fail(SKF_ERROR_UNAVAILABLE,
                         "OpenCL finds no device with double precision; is the vendor's driver installed?");
     return start_fft(opencl);
+}
+
+/* OpenCL tells neither the memory's rate nor that of doubles, so these are those of a card for games. Its
+ * atomics and clFFT are taken to cost half of that speed. */
+static void rate_device(const skf_opencl *opencl, skf_gpu_info *info)
+{
+    cl_uint units = 0, megahertz = 0, vendor = 0;
+    cl_bool shares_memory = CL_FALSE;
+    ask(opencl, opencl->device, CL_DEVICE_MAX_COMPUTE_UNITS, &units, sizeof units);
+    ask(opencl, opencl->device, CL_DEVICE_MAX_CLOCK_FREQUENCY, &megahertz, sizeof megahertz);
+    ask(opencl, opencl->device, CL_DEVICE_VENDOR_ID, &vendor, sizeof vendor);
+    ask(opencl, opencl->device, CL_DEVICE_HOST_UNIFIED_MEMORY, &shares_memory, sizeof shares_memory);
+    const double multiply_adds = (vendor == INTEL ? 8e6 : 64e6) * units * megahertz / 2;
+    skf_gpu_rate(info, multiply_adds, 1.0 / 32, shares_memory ? 25e9 : multiply_adds / 12);
 }
 
 static skf_status open_device(void *self, int candidate, skf_gpu_info *info)
@@ -165,8 +217,11 @@ static skf_status open_device(void *self, int candidate, skf_gpu_info *info)
     snprintf(info->name, sizeof info->name, "%.*s", (int)sizeof info->name - 1, name);
     info->largest_array = (int64_t)largest;
 
-    cl_int error;
-    opencl->context = opencl->api.clCreateContext(NULL, 1, &device, NULL, NULL, &error);
+    rate_device(opencl, info);
+
+    cl_int error = CL_SUCCESS;
+    if (!opencl->context)
+        opencl->context = opencl->api.clCreateContext(NULL, 1, &device, NULL, NULL, &error);
     SKF_TRY(check("clCreateContext", error));
     for (int stream = 0; stream < SKF_GPU_STREAMS; stream++) {
         opencl->queues[stream] = opencl->api.clCreateCommandQueue(opencl->context, device, 0, &error);
@@ -281,6 +336,22 @@ static skf_status alloc(void *self, skf_gpu_object *array)
     return create_buffer(self, CL_MEM_READ_WRITE, array);
 }
 
+static skf_status borrow(void *self, const skf_gpu_object *array)
+{
+    const skf_opencl *opencl = self;
+    cl_context context;
+    size_t bytes;
+    SKF_TRY(OPENCL(opencl, clGetMemObjectInfo, array->pointer, CL_MEM_CONTEXT, sizeof(cl_context), &context,
+                   NULL));
+    SKF_TRY(OPENCL(opencl, clGetMemObjectInfo, array->pointer, CL_MEM_SIZE, sizeof bytes, &bytes, NULL));
+    if (context != opencl->context)
+        return skf_fail(SKF_ERROR_ARGUMENT, "an array lies in another OpenCL context than the plan");
+    if ((int64_t)bytes < array->bytes)
+        return skf_fail(SKF_ERROR_ARGUMENT, "a buffer has %zu bytes, but needs %lld", bytes,
+                        (long long)array->bytes);
+    return skf_ok();
+}
+
 /* Vendors pin a buffer that they allocate on the host, and know its mapping when it is used in a copy. */
 static skf_status alloc_pinned(void *self, skf_gpu_object *pinned)
 {
@@ -358,6 +429,8 @@ static void release(void *self, skf_gpu_object *object)
         /* fall through */
     case SKF_GPU_ARRAY:
         opencl->api.clReleaseMemObject(object->pointer);
+        break;
+    case SKF_GPU_BORROWED:
         break;
     case SKF_GPU_EVENT:
         if (object->pointer)
@@ -455,6 +528,7 @@ static skf_status wait_stream(void *self, skf_gpu_stream stream)
 
 const skf_gpu_driver skf_gpu_opencl = {
     .backend = SKF_BACKEND_OPENCL,
+    .fft_files = fft_files,
     .survey = survey,
     .open = open_device,
     .close = close_device,
@@ -462,6 +536,7 @@ const skf_gpu_driver skf_gpu_opencl = {
     .leave = leave,
     .free_memory = free_memory,
     .alloc = alloc,
+    .borrow = borrow,
     .alloc_pinned = alloc_pinned,
     .create_event = create_event,
     .load_module = load_module,

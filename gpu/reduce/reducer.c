@@ -26,7 +26,8 @@ struct skf_gpu_reducer {
     skf_gpu_event *arrived[2];
     skf_gpu_array *device_result;
 
-    /* NCCL refuses two ranks on one GPU, so the lowest rank on each leads it. The leaders are the roots. */
+    /* NCCL refuses two ranks on one GPU, even on two MIG slices of it, so the lowest rank on each leads it.
+     * The leaders are the roots. */
     skf_nccl *nccl;
     skf_team *sharers, *leaders; /* NULL unless some GPU is shared, and `leaders` unless this rank leads */
 };
@@ -137,23 +138,22 @@ static skf_status finish_aware_mpi(skf_gpu_reducer *reducer)
 static skf_status find_leaders(skf_gpu_reducer *reducer, int *leader)
 {
     const skf_team_layout *layout = reducer->layout;
-    uint64_t *identities = calloc(layout->ranks, sizeof *identities);
+    uint64_t *boards = calloc(layout->ranks, sizeof *boards);
     skf_status status = skf_team_agree(
-        reducer->team,
-        identities ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "out of memory for the list of GPUs"));
+        reducer->team, boards ? skf_ok() : skf_fail(SKF_ERROR_MEMORY, "out of memory for the list of GPUs"));
     if (status.code == SKF_OK)
-        status = skf_team_gather(reducer->team, &reducer->gpu->info.identity, sizeof *identities, identities);
+        status = skf_team_gather(reducer->team, &reducer->gpu->info.board, sizeof *boards, boards);
     reducer->root_count = 0;
-    for (int rank = 0; identities && status.code == SKF_OK && rank < layout->ranks; rank++) {
+    for (int rank = 0; boards && status.code == SKF_OK && rank < layout->ranks; rank++) {
         int first = 0;
-        while (layout->node_of[first] != layout->node_of[rank] || identities[first] != identities[rank])
+        while (layout->node_of[first] != layout->node_of[rank] || boards[first] != boards[rank])
             first++;
         if (first == rank)
             reducer->roots[reducer->root_count++] = rank;
         if (rank == layout->rank)
             *leader = first;
     }
-    free(identities);
+    free(boards);
     return status;
 }
 
@@ -190,7 +190,7 @@ static void start_nccl(skf_gpu_reducer *reducer)
 {
     if (!reducer->sharers)
         start_among_leaders(reducer);
-    else if (reducer->gpu->info.sharers > 1)
+    else if (skf_team_get_layout(reducer->sharers)->ranks > 1)
         start_staged(reducer);
 }
 
@@ -198,7 +198,7 @@ static void start_nccl(skf_gpu_reducer *reducer)
 static skf_status finish_nccl(skf_gpu_reducer *reducer)
 {
     if (reducer->sharers) {
-        if (reducer->gpu->info.sharers > 1)
+        if (skf_team_get_layout(reducer->sharers)->ranks > 1)
             sum_on_host(reducer, reducer->sharers, 0, false);
         if (!reducer->leaders)
             return skf_gpu_status(reducer->gpu);

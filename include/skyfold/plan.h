@@ -19,6 +19,13 @@
 
 typedef struct skf_plan skf_plan;
 
+/* An array in a GPU's memory, aligned to its elements. */
+typedef struct skf_device_array {
+    skf_backend backend;
+    void *memory;   /* an address under CUDA, a cl_mem under OpenCL; NULL for no array */
+    int64_t offset; /* bytes */
+} skf_device_array;
+
 typedef enum skf_pixel_order {
     SKF_X_FASTEST, /* image[j][i] */
     SKF_Y_FASTEST, /* image[i][j] */
@@ -36,7 +43,7 @@ typedef enum skf_reduce_mode {
     SKF_REDUCE_STRIPS,
 } skf_reduce_mode;
 
-/* All but `threads`, `memory` and `observer` must be equal on all ranks. */
+/* All but `threads`, `memory`, `observer` and `beside` must be equal on all ranks. */
 typedef struct skf_plan_options {
     size_t size; /* set by skf_plan_options_init() */
     int64_t pixels_x, pixels_y;
@@ -57,6 +64,12 @@ typedef struct skf_plan_options {
     /* No node holds a whole image or model. Where the calls below name rank 0, each node's first rank takes
      * its place with the lines that skf_plan_swath() gives. It needs the CPU, and the mode auto or strips. */
     bool distributed;
+    /* How many calls the plan is expected to serve, from which SKF_BACKEND_AUTO judges whether a GPU repays
+     * its start. 0 for ten. */
+    int calls;
+    /* Device memory of the named back end, as in skf_device_array, or NULL. Unless the context has a GPU of
+     * that kind already, the plan takes the one that holds it. */
+    const void *beside;
 } skf_plan_options;
 
 /* What a plan chose, and what it has done so far. */
@@ -111,7 +124,8 @@ SKF_API skf_status skf_plan_create_in(skf_context *context, const skf_plan_optio
 SKF_API void skf_plan_destroy(skf_plan *plan);
 
 /* Gives block b the weights[b], or all the weight 1 if that array is NULL, without sorting again. They are
- * not copied. The plan must have been made without weights and without the option `psf`. Collective. */
+ * not copied, and must stay unchanged while they are the plan's. The plan must have been made without weights
+ * and without the option `psf`. Collective. */
 SKF_API skf_status skf_plan_set_weights(skf_plan *plan, const void *const *weights);
 
 /* Makes the image of all ranks' samples on rank 0; elsewhere `image` and `psf` may be NULL.
@@ -132,6 +146,23 @@ SKF_API skf_status skf_plan_residual(skf_plan *plan, const void *const *values, 
 
 /* Likewise, the image of that prediction alone: degridding, weighting and gridding. */
 SKF_API skf_status skf_plan_hessian(skf_plan *plan, const void *model, void *image, unsigned flags);
+
+/* The calls above for a plan on a GPU, on arrays in that GPU's memory. Nothing crosses the bus, but images
+ * between ranks. Values or weights are one array, with the blocks one after another. Weights must stay
+ * unchanged, and the array itself is not copied. A call waits for CUDA's legacy default stream; all other
+ * work on its arrays must be complete. Its own is when it returns. */
+SKF_API skf_status skf_plan_set_device_weights(skf_plan *plan, skf_device_array weights);
+SKF_API skf_status skf_plan_device_image(skf_plan *plan, skf_device_array values, skf_device_array image,
+                                         unsigned flags);
+SKF_API skf_status skf_plan_device_predict(skf_plan *plan, skf_device_array model, skf_device_array values,
+                                           unsigned flags);
+SKF_API skf_status skf_plan_device_residual(skf_plan *plan, skf_device_array values, skf_device_array model,
+                                            skf_device_array image, unsigned flags);
+SKF_API skf_status skf_plan_device_hessian(skf_plan *plan, skf_device_array model, skf_device_array image,
+                                           unsigned flags);
+
+/* Copies the first `bytes` of an array to the host, after a like wait. Not collective. */
+SKF_API skf_status skf_device_array_read(skf_device_array array, void *to, int64_t bytes);
 
 /* The result belongs to the plan. */
 SKF_API const skf_plan_info *skf_plan_get_info(const skf_plan *plan);

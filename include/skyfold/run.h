@@ -3,7 +3,8 @@
 #define SKYFOLD_RUN_H
 
 typedef enum skf_backend {
-    SKF_BACKEND_AUTO, /* a GPU if there is one, else the CPU; never a CPU OpenCL device */
+    SKF_BACKEND_AUTO, /* a GPU if there is one and it should be faster, else the CPU; never a CPU OpenCL
+                         device */
     SKF_BACKEND_CPU,
     SKF_BACKEND_CUDA,
     SKF_BACKEND_OPENCL,

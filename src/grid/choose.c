@@ -7,8 +7,8 @@
 
 /* The designs keep the error in each sample's fringe within epsilon. An image can be far fainter than its
  * samples, as when one baseline sees a source outside the field, so a margin is bought where it is cheap: up
- * to this factor, for 3% more time, or for a quarter more if that is under `trivial_cost` nanoseconds. */
-static const double most_margin = 30, trivial_cost = 1e7;
+ * to this factor, for 3% more time, or for a quarter more if that is trivial. */
+static const double most_margin = 30;
 
 /* Below this, the rounding of phases decides. */
 static const double least_useful_error = 5e-13;
@@ -21,63 +21,6 @@ enum {
 
 /* Below this error, rounding spoils the extension of a tower's screens. */
 static const double least_tower_error = 1e-9;
-
-static const double tower_screens_cost = 5e6;
-
-/* FFTW's time per n log2 n, by the odd part of n, relative to a power of two. Other lengths are slower than
- * the next of these. */
-static const struct {
-    int odd;
-    double cost;
-} lengths[] = {{1, 1.0}, {3, 1.15}, {5, 1.05}, {7, 1.5}, {9, 1.4}, {15, 1.25}, {25, 1.35}, {45, 1.55}};
-
-static double words(const skf_fov *fov)
-{
-    return fov->precision == SKF_PRECISION_SINGLE ? 1 : 2;
-}
-
-static double fft_cost(int length)
-{
-    const int odd = length >> __builtin_ctz((unsigned)length);
-    int i = 0;
-    while (i < SKF_COUNT_OF(lengths) - 1 && lengths[i].odd != odd)
-        i++;
-    return 0.13 * lengths[i].cost * length * log2(length);
-}
-
-static int cheapest_length(double least)
-{
-    int best = 0;
-    double best_cost = INFINITY;
-    for (int i = 0; i < SKF_COUNT_OF(lengths); i++) {
-        int length = lengths[i].odd * SKF_TILE;
-        while (length < least || length < 2 * SKF_TILE)
-            length *= 2;
-        const double cost = !best || length < 2 * best ? fft_cost(length) : INFINITY;
-        if (cost < best_cost) {
-            best = length;
-            best_cost = cost;
-        }
-    }
-    return best;
-}
-
-double skf_transform_cost(const skf_fov *fov, const int cells[2], double rows)
-{
-    const double lines = (double)fov->pixels[SKF_U], pixels = lines * (double)fov->pixels[SKF_V];
-    const double ffts = rows * fft_cost(cells[SKF_U]) + lines * fft_cost(cells[SKF_V]);
-    const double transpose = 2.0 * rows * lines, screen = 0.7 * pixels;
-    return words(fov) * (ffts + transpose + screen);
-}
-
-double skf_bucket_cost(const skf_fov *fov, const skf_gridding_method *method, double samples)
-{
-    const int support = method->uv.support;
-    if (method->height) /* for each layer, a cache line to each cell of the kernel, and the slab's FFT */
-        return method->w.support * words(fov) / 8 * (0.37 * support * support * samples + 9e4);
-    const double vectors = ceil(support * words(fov) / 4); /* of 256 bits, in one row of the kernel */
-    return 0.25 * vectors * (support + 1) * samples;
-}
 
 typedef struct choice {
     skf_gridding_method method;
@@ -120,12 +63,13 @@ void skf_lean_oversampling(const skf_fov *fov, double epsilon, double oversampli
                 least = uv->oversampling;
     for (int axis = SKF_U; axis <= SKF_V; axis++) {
         const double pixels = fmin(fmax((double)fov->pixels[axis], 1), SKF_MAX_PIXELS);
-        oversampling[axis] = fmax(lean_oversampling, cheapest_length(least * pixels) / pixels);
+        oversampling[axis] = fmax(lean_oversampling, skf_cheapest_length(least * pixels) / pixels);
     }
 }
 
 /* What is known before the search. */
 typedef struct question {
+    const skf_costs *costs;
     const skf_fov *fov;
     const skf_coverage *coverage;
     double depths, steepest[2];
@@ -136,9 +80,9 @@ static void price_planes(const question *q, choice *c)
 {
     /* The first plane holds the most rows, and the memory for them must be touched first. */
     const double rows = fmin(1, 2 * q->coverage->most_v * q->fov->scale[SKF_V]) * c->method.cells[SKF_V];
-    const double touching = 2 * words(q->fov) * rows * (double)q->fov->pixels[SKF_U];
-    c->first_plane_cost = touching + skf_transform_cost(q->fov, c->method.cells, rows);
-    c->plane_cost = skf_transform_cost(q->fov, c->method.cells, 0.7 * rows);
+    const double touching = q->costs->touching * skf_words(q->fov) * rows * (double)q->fov->pixels[SKF_U];
+    c->first_plane_cost = touching + q->costs->transform(q->fov, c->method.cells, rows);
+    c->plane_cost = q->costs->transform(q->fov, c->method.cells, 0.7 * rows);
 }
 
 /* How many of a method's bins and levels are occupied, if so many typical ones are. The powers allow for
@@ -157,21 +101,21 @@ static double count_buckets(const question *q, const skf_gridding_method *m, dou
 static double towers_cost(const question *q, const skf_gridding_method *m, double typical)
 {
     const double slabs = count_buckets(q, m, typical), towers = slabs / pow(m->height, 0.6);
-    return slabs * skf_bucket_cost(q->fov, m, (double)q->coverage->samples / slabs) +
-           towers * words(q->fov) * 3e4 + tower_screens_cost;
+    return slabs * q->costs->bucket(q->fov, m, (double)q->coverage->samples / slabs) +
+           towers * skf_words(q->fov) * q->costs->tower + q->costs->screens;
 }
 
 static double stacking_cost(const question *q, const skf_gridding_method *m)
 {
-    return m->w.support * skf_bucket_cost(q->fov, m, (double)q->coverage->samples);
+    return m->w.support * q->costs->bucket(q->fov, m, (double)q->coverage->samples);
 }
 
 /* Beside slabs, w-stacking also pays for its shorter runs, and for moving its patches. */
 static double whole_stacking_cost(const question *q, const choice *stacking, double typical)
 {
     const skf_gridding_method *m = &stacking->method;
-    const double patches = count_buckets(q, m, typical) * m->w.support * words(q->fov) * 1000;
-    return stacking->cost + stacking_cost(q, m) + patches;
+    const double patches = count_buckets(q, m, typical) * m->w.support * skf_words(q->fov) * q->costs->patch;
+    return stacking->cost + q->costs->short_runs * stacking_cost(q, m) + patches;
 }
 
 static double saved_by_towers(const question *q, const choice *towers, const choice *stacking, double typical)
@@ -264,7 +208,7 @@ static choice cheapest(const question *q, trial *try_in_w, double epsilon)
             continue;
         if (uv->oversampling != c.method.uv.oversampling) {
             for (int axis = SKF_U; axis <= SKF_V; axis++)
-                c.method.cells[axis] = cheapest_length(uv->oversampling * (double)q->fov->pixels[axis]);
+                c.method.cells[axis] = skf_cheapest_length(uv->oversampling * (double)q->fov->pixels[axis]);
             price_planes(q, &c);
         }
         c.method.uv = *uv;
@@ -276,7 +220,7 @@ static choice cheapest(const question *q, trial *try_in_w, double epsilon)
 
 static choice buy_margin(const question *q, trial *try_in_w, choice best, double epsilon)
 {
-    const double affordable = 1.03 * best.cost + fmin(0.25 * best.cost, trivial_cost);
+    const double affordable = 1.03 * best.cost + fmin(0.25 * best.cost, q->costs->trivial);
     const double safest = fmax(epsilon / most_margin, least_useful_error);
     const choice all_of_it = best.error > safest ? cheapest(q, try_in_w, safest) : best;
     if (all_of_it.cost <= affordable)
@@ -290,25 +234,42 @@ static choice buy_margin(const question *q, trial *try_in_w, choice best, double
     return best;
 }
 
-skf_status skf_choose_geometry(skf_geometry *geometry, const skf_fov *fov, const skf_coverage *coverage,
-                               double epsilon, bool lean)
+static question pose(const skf_costs *costs, const skf_fov *fov, const skf_coverage *coverage)
 {
     double least, most;
     skf_fov_depths(fov, &least, &most);
-    question q = {fov, coverage, most - least, .limit = {INFINITY, INFINITY}};
+    question q = {costs, fov, coverage, most - least, .limit = {INFINITY, INFINITY}};
     for (int axis = SKF_U; axis <= SKF_V; axis++)
         q.steepest[axis] = skf_steepest_depth(fov, axis);
+    return q;
+}
+
+static choice fastest(const question *q, double epsilon)
+{
+    const choice stacking = cheapest(q, try_stacking, epsilon);
+    const bool is_possible = isfinite(stacking.cost);
+    if (q->coverage->slabs <= 0 || !isfinite(q->steepest[SKF_U]) ||
+        (is_possible && whole_stacking_cost(q, &stacking, q->coverage->slabs) < q->costs->screens))
+        return stacking;
+    const choice towers = cheapest(q, try_towers, epsilon);
+    return isfinite(towers.cost) && (!is_possible || are_towers_better(q, &towers, &stacking)) ? towers
+                                                                                               : stacking;
+}
+
+double skf_model_pass(const skf_costs *costs, const skf_fov *fov, const skf_coverage *coverage,
+                      double epsilon)
+{
+    const question q = pose(costs, fov, coverage);
+    return 1e-9 * fastest(&q, epsilon).cost;
+}
+
+skf_status skf_choose_geometry(skf_geometry *geometry, const skf_costs *costs, const skf_fov *fov,
+                               const skf_coverage *coverage, double epsilon, bool lean)
+{
+    question q = pose(costs, fov, coverage);
     if (lean)
         skf_lean_oversampling(fov, epsilon, q.limit);
-
-    choice best = cheapest(&q, try_stacking, epsilon);
-    const bool is_small =
-        isfinite(best.cost) && whole_stacking_cost(&q, &best, coverage->slabs) < tower_screens_cost;
-    if (coverage->slabs > 0 && isfinite(q.steepest[SKF_U]) && !is_small) {
-        const choice towers = cheapest(&q, try_towers, epsilon);
-        if (isfinite(towers.cost) && (!isfinite(best.cost) || are_towers_better(&q, &towers, &best)))
-            best = towers;
-    }
+    choice best = fastest(&q, epsilon);
     if (!isfinite(best.cost))
         return skf_fail(SKF_ERROR_INPUT,
                         "w reaches %.3g wavelengths, which needs more than %d planes for this field; image a "

@@ -2,7 +2,7 @@
 kernel_support_sources = files('check.c', 'design.c', 'dispatch.c', 'fit.c', 'geometry.c', 'trials.c')
 plain_kernels = files('kernels/plain.c')
 vector_kernels = files('kernels/vector.c')
-skyfold_sources += [kernel_support_sources, files('choose.c', 'coverage.c', 'fft.c', 'resample.c', 'skeleton.c', 'sort.c',
+skyfold_sources += [kernel_support_sources, files('choose.c', 'cost.c', 'coverage.c', 'fft.c', 'resample.c', 'skeleton.c', 'sort.c',
                                                    'towers.c', 'transform.c')]
 
 # Without contraction every table puts a sample in the same cell; the other two let loops become vector code.

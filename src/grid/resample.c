@@ -2,12 +2,11 @@
 
 #include <string.h>
 
-#include "grid/skeleton.h"
 #include "runtime/arrays.h"
 #include "runtime/memory.h"
 
 enum {
-    CLASSES = 24, /* 0 is for the rows that stay as they are */
+    CLASSES = SKF_ROW_CLASSES,
     LEAST_ROWS =
         4096, /* in the mean for a band, over all ranks: with fewer, skeletons cost more than they save */
     BANDS_SEARCHED = 64,
@@ -158,6 +157,7 @@ static void find_skeleton(void *context, int64_t index, int thread)
 static skf_status add_kept_block(skf_resampling *r, band *b, int c)
 {
     const skf_skeleton *first = b->skeletons + c * b->groups, *end = first + b->groups;
+    r->roles[r->block_count] = (skf_block_role){.skeletons = first, .groups = b->groups};
     skf_block *kept = b->kept[c] = &r->blocks[r->block_count++];
     double *frequencies = SKF_TAKE(&r->arena, b->first->channels, double);
     *kept = (skf_block){b->class_rows[c], .frequencies = frequencies};
@@ -232,6 +232,7 @@ static skf_status list_blocks(skf_resampling *r, const skf_block *blocks, int64_
 {
     r->blocks = SKF_TAKE(&r->arena, room, skf_block);
     r->resampled = SKF_TAKE(&r->arena, room, const uint8_t *);
+    r->roles = SKF_TAKE(&r->arena, room, skf_block_role);
     r->values = SKF_TAKE(&r->arena, room, void *);
     for (int64_t i = 0; i < r->given && r->blocks; i++)
         r->blocks[i] = blocks[i];
@@ -265,6 +266,7 @@ skf_status skf_resampling_open(skf_resampling *r, const skf_block *blocks, int64
             rows += p->counts[c];
         p->rows = rows > 0 ? SKF_TAKE(&r->arena, rows, uint32_t) : NULL;
         r->resampled[p->range.block] = p->classes;
+        r->roles[p->range.block].kept = p->band->kept;
     }
     SKF_TRY(skf_arena_status(&r->arena, "resampling"));
     skf_pool_for(r->pool, r->part_count, fill_part, r);

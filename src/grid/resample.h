@@ -11,11 +11,22 @@
 #define SKF_GRID_RESAMPLE_H
 
 #include "grid/coverage.h"
-#include "grid/kernels.h"
+#include "grid/skeleton.h"
 #include "runtime/arena.h"
 
 /* Of a plan's epsilon, where any row is resampled. */
 #define SKF_RESAMPLING_SHARE 0.15
+
+enum {
+    SKF_ROW_CLASSES = 24 /* 0 is for the rows that stay as they are */
+};
+
+/* How a block takes part. */
+typedef struct skf_block_role {
+    skf_block *const *kept;        /* of a given one, by class; may be NULL */
+    const skf_skeleton *skeletons; /* of a kept one, for each group of channels */
+    int groups;
+} skf_block_role;
 
 typedef struct skf_resampling {
     /* Set by the caller. */
@@ -30,7 +41,8 @@ typedef struct skf_resampling {
     /* The given blocks, and then the kept ones. */
     int64_t given, block_count;
     skf_block *blocks;
-    const uint8_t **resampled; /* by row; NULL where no row is */
+    const uint8_t **resampled; /* the class of each row; NULL where no row is */
+    skf_block_role *roles;
     void **values;
 
     int64_t saved_samples, kept_samples, bytes;

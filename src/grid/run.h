@@ -16,6 +16,11 @@ typedef struct skf_run {
     uint32_t key; /* bin_u * levels + level: the order within a strip */
 } skf_run;
 
+static inline int64_t skf_samples_of(const skf_block *block)
+{
+    return block->rows * block->channels;
+}
+
 /* The weight of a block's sample, counted over rows and channels; 0 if it is left out. */
 static inline double skf_weight_of(const skf_block *block, skf_precision precision, int64_t sample)
 {

@@ -77,6 +77,7 @@ void skf_find_skeleton(skf_skeleton *s, const double *frequencies, int channels,
     skf_fit fit = {sample_fringes(w, frequencies, channels, delay, error), SKF_MOST_RESAMPLED, w->q,
                    .r = w->r};
     pick_channels(w, &fit, channels, error);
+    s->channels = channels;
     int columns[SKF_MOST_RESAMPLED] = {0};
     for (int j = 0; j < channels; j++)
         if (w->place[j] >= 0) {

@@ -5,7 +5,7 @@
 #include "grid/kernels.h"
 
 typedef struct skf_skeleton {
-    int kept;
+    int channels, kept;
     double frequencies[SKF_MOST_RESAMPLED]; /* of those, in the order of the channels */
     void *matrices[2];                      /* as in skf_resampling_job, in one array for skf_free() */
     int64_t bytes;

@@ -18,11 +18,9 @@ enum {
     SLAB_OVERHEAD = 2048,
 };
 
-/* The samples at which a bucket is full. A GPU needs many more buckets to keep busy, and each of a slab's
- * costs an FFT. */
+/* The samples at which a bucket is full. Each of a slab's costs an FFT. */
 enum {
-    CPU_BUCKET = 8192,
-    GPU_BUCKET = 1024,
+    TILE_BUCKET = 8192,
     SLAB_BUCKET = 1 << 17,
 };
 
@@ -315,6 +313,10 @@ static skf_status run_sorter(sorter *s, skf_pool *pool)
     if (!(sorted->buckets = skf_alloc(sorted->bucket_count, sizeof(skf_bucket))))
         return skf_no_memory("the sorted samples");
     skf_pool_for(pool, s->strips, write_buckets, s);
+    for (int64_t i = 1, alike = 1; i < sorted->bucket_count; i++) {
+        alike = skf_share_tiles(&sorted->buckets[i], &sorted->buckets[i - 1]) ? alike + 1 : 1;
+        sorted->most_sums = skf_max(sorted->most_sums, alike);
+    }
 
     cut_tasks(sorted, skf_has_towers(s->geometry));
     if (!(sorted->first_of_task = skf_alloc(sorted->task_count + 1, sizeof(int64_t))))
@@ -325,17 +327,16 @@ static skf_status run_sorter(sorter *s, skf_pool *pool)
 
 skf_status skf_sort(skf_sorted *sorted, skf_pool *pool, const skf_geometry *geometry,
                     const skf_kernels *kernels, const skf_block *blocks, const uint8_t *const *resampled,
-                    int64_t count, bool for_gpu)
+                    int64_t count)
 {
     SKF_TRY(copy_blocks(sorted, blocks, count));
     sorted->resampled = resampled;
-    const int cpu_bucket = skf_has_towers(geometry) ? SLAB_BUCKET : CPU_BUCKET;
     sorter s = {.sorted = sorted,
                 .geometry = geometry,
                 .kernels = kernels,
                 .strips = geometry->bins[SKF_V],
                 .threads = skf_pool_threads(pool),
-                .bucket_samples = for_gpu ? GPU_BUCKET : cpu_bucket};
+                .bucket_samples = skf_has_towers(geometry) ? SLAB_BUCKET : TILE_BUCKET};
     const skf_status status = run_sorter(&s, pool);
     close_sorter(&s);
     return status;

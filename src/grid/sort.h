@@ -23,6 +23,7 @@ typedef struct skf_sorted {
     int64_t run_count;
     skf_bucket *buckets;
     int64_t bucket_count;
+    int64_t most_sums;                  /* of like samples, that are added to one cell in turn */
     int64_t *first_of_task, task_count; /* buckets, cut into tasks of like work for threads; and the end */
 } skf_sorted;
 
@@ -30,7 +31,7 @@ typedef struct skf_sorted {
  * its entries may be NULL. */
 skf_status skf_sort(skf_sorted *sorted, skf_pool *pool, const skf_geometry *geometry,
                     const skf_kernels *kernels, const skf_block *blocks, const uint8_t *const *resampled,
-                    int64_t count, bool for_gpu);
+                    int64_t count);
 void skf_sorted_free(skf_sorted *sorted);
 
 int64_t skf_sorted_bytes(const skf_sorted *sorted);

@@ -566,6 +566,8 @@ skf_status skf_cache_plan(skf_cache *cache, skf_part part, int pol, const skf_pl
     if (!*held)
         SKF_TRY(skf_plan_create_in(cache->observation->context, options, cache->view.blocks,
                                    cache->view.count, held));
+    if (cache->keeps_plans)
+        skf_plan_fix_arrays(*held);
     cache->awake = held;
     cache->awake_pol = pol;
     *plan = *held;

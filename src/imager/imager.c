@@ -8,6 +8,7 @@
 #include "imager/field.h"
 #include "imager/parts.h"
 #include "imager/tally.h"
+#include "plan/choice.h"
 #include "plan/plan.h"
 #include "runtime/arrays.h"
 
@@ -82,6 +83,17 @@ static skf_status reserve_images(skf_imager *self)
                        &self->reserved);
 }
 
+/* Tells the choice of back end what is coming, so that a GPU can start while the input is read. */
+static void foresee_plans(skf_imager *self, skf_plan_options *plans)
+{
+    const skf_observation *observation = &self->observation;
+    const int passes = self->use == SKF_TO_IMAGE_OFTEN ? 11 : 1; /* an image and five major cycles */
+    plans->calls = passes * observation->options.pol_count;
+    if (!self->is_distributed)
+        skf_foresee_plans(observation->context, plans, skf_count_parts(observation),
+                          observation->inputs->samples);
+}
+
 /* Finds all that can be wrong before any long work starts, and makes the budget. */
 static skf_status prepare_to_image(skf_imager *self)
 {
@@ -98,6 +110,7 @@ static skf_status prepare_to_image(skf_imager *self)
     self->geometry = skf_plan_options_of(observation);
     self->geometry.psf = options->psf;
     SKF_TRY(skf_choose_field(&self->cache, &self->geometry));
+    foresee_plans(self, &self->geometry);
     self->cache.geometries[0] = &self->geometry;
     if (self->use == SKF_TO_IMAGE_ONCE && skf_count_parts(observation) == 1 &&
         !observation->context->is_bound_given)
@@ -147,6 +160,8 @@ static skf_status prepare_to_predict(skf_imager *self)
     if (files->header.is_cube)
         SKF_TRY(skf_model_impose_frame(&self->model, options));
     SKF_TRY(skf_observation_cut(observation, files->header.is_cube ? files->header.comb : (skf_comb){0}));
+    if (!self->model.list.sources)
+        foresee_plans(self, &self->model.plan);
     return reserve_images(self);
 }
 

@@ -48,6 +48,7 @@ skf_plan_options skf_plan_options_of(const skf_observation *observation)
     plan.precision = observation->options.precision;
     plan.reduce = observation->options.reduce;
     plan.backend = observation->options.backend;
+    plan.calls = 1;
     return plan;
 }
 

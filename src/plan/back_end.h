@@ -13,8 +13,9 @@ typedef struct skf_problem {
     skf_geometry geometry; /* the same on every rank */
     skf_context *context;
     const skf_kernels *kernels;
-    skf_gpu *gpu; /* NULL on all ranks if the CPU is to do the work */
-    skf_sorted sorted;
+    skf_gpu *gpu;            /* NULL on all ranks if the CPU is to do the work, and while the plan rests */
+    struct skf_loads *loads; /* the samples, if a GPU has them */
+    skf_sorted sorted;       /* of which there are then only the buckets */
 
     skf_group group;
     int products;     /* at most, in one pass */
@@ -26,12 +27,18 @@ typedef struct skf_problem {
     int64_t space_bytes;
 } skf_problem;
 
+/* Elements of an array on a GPU, from `first` on. */
+typedef struct skf_gpu_span {
+    skf_gpu_array *array;
+    int64_t first;
+} skf_gpu_span;
+
 /* One pass over the planes, in either direction. */
 typedef struct skf_pass {
     skf_way way;
     const skf_sorted *samples;
     void *const *values;            /* by block; gridding only reads them */
-    int first_product, products;    /* product 0 is the image, and 1 the PSF */
+    int products;                   /* product 0 is the image, and 1 the PSF */
     void *images[SKF_MAX_PRODUCTS]; /* the group's: to add to, or the model */
     double factor;                  /* degridding adds this times the prediction to the values, */
     bool weighted;                  /* and times their weights if this is set */
@@ -40,6 +47,10 @@ typedef struct skf_pass {
      * and passes over the first `modelled_blocks`. The way back degrids those as it grids them. */
     const skf_tiles *model;
     int64_t modelled_blocks;
+
+    /* On a GPU these stand for the values, and for images[0] unless that is on the host. */
+    skf_gpu_span device_values, device_image;
+    double done, share; /* of the call's progress; a share of 0 is all of it */
 } skf_pass;
 
 /* Host memory that a back end needs. */

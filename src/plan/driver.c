@@ -109,7 +109,7 @@ skf_status skf_driver_hold_model(skf_driver *d, int64_t samples, const skf_tiles
 
 /* For each round of sectors:   grid -> reduce to the owner -> FFT, w screens
  * and to predict:              w screens, FFT -> send from the owner -> degrid */
-static skf_status pass_over_planes(skf_driver *d, const skf_pass *pass, int passes)
+static skf_status pass_over_planes(skf_driver *d, const skf_pass *pass)
 {
     skf_context *context = d->problem->context;
     const skf_back_end *back_end = d->back_end;
@@ -137,7 +137,7 @@ static skf_status pass_over_planes(skf_driver *d, const skf_pass *pass, int pass
         if (!to_image)
             SKF_TRY(reducer->send_and_degrid(d, pass, round, &owned));
         skf_show_progress(context, to_image ? "imaging" : "predicting",
-                          (pass->first_product + (round + 1.0) / schedule->rounds) / passes);
+                          pass->done + (pass->share > 0 ? pass->share : 1) * (round + 1) / schedule->rounds);
     }
 
     skf_stage(context, "reduce");
@@ -211,32 +211,26 @@ skf_status skf_driver_image(skf_driver *d, skf_pass pass, void *const *images, i
     skf_problem *p = d->problem;
     skf_context *context = p->context;
     const int64_t bytes = d->image_bytes;
-    const int at_once = (int)skf_min(products, p->products);
-
     pass.way = SKF_TO_IMAGE;
     pass.samples = &p->sorted;
-    pass.products = at_once;
-    for (int first = 0; first < products; first += at_once) {
-        pass.first_product = first;
-        for (int i = 0; i < at_once; i++)
-            pass.images[i] = bytes ? d->images + i * bytes : images[first + i];
-        skf_stage(context, "fft");
-        if (bytes && !d->images_are_zero)
-            skf_group_zero(&p->group, d->images, at_once * bytes);
-        if (d->sector && !d->sector_is_zero)
-            skf_group_zero(&p->group, d->sector, d->sector_bytes);
-        d->images_are_zero = d->sector_is_zero = false;
+    pass.products = products;
+    for (int i = 0; i < products; i++)
+        pass.images[i] = bytes ? d->images + i * bytes : images[i];
+    skf_stage(context, "fft");
+    if (bytes && !d->images_are_zero)
+        skf_group_zero(&p->group, d->images, products * bytes);
+    if (d->sector && !d->sector_is_zero)
+        skf_group_zero(&p->group, d->sector, d->sector_bytes);
+    d->images_are_zero = d->sector_is_zero = false;
 
-        skf_stage(context, "reduce");
-        SKF_TRY(pass_over_planes(d, &pass, products / at_once));
-        d->sector_is_zero = true;
+    skf_stage(context, "reduce");
+    SKF_TRY(pass_over_planes(d, &pass));
+    d->sector_is_zero = true;
 
-        skf_status status = skf_ok();
-        for (int i = 0; i < at_once && bytes && p->group.member == 0 && status.code == SKF_OK; i++)
-            status = collect(d, pass.images[i], images[first + i]);
-        SKF_TRY(skf_agree(context, status));
-    }
-    return skf_ok();
+    skf_status status = skf_ok();
+    for (int i = 0; i < products && bytes && p->group.member == 0 && status.code == SKF_OK; i++)
+        status = collect(d, pass.images[i], images[i]);
+    return skf_agree(context, status);
 }
 
 skf_status skf_driver_predict(skf_driver *d, skf_pass pass, const void *model)
@@ -254,5 +248,5 @@ skf_status skf_driver_predict(skf_driver *d, skf_pass pass, const void *model)
     pass.samples = &p->sorted;
     pass.products = 1;
     pass.images[0] = (void *)model;
-    return pass_over_planes(d, &pass, 1);
+    return pass_over_planes(d, &pass);
 }

@@ -17,7 +17,7 @@ skf_status skf_driver_hold_model(skf_driver *driver, int64_t samples, const skf_
 
 /* In both, `pass` has the values, and what it says of a model. */
 
-/* Adds to rank 0's images[0] and, with 2 products, the PSF to its images[1]. */
+/* Adds to rank 0's images[0] and, with 2 products if the back end makes as many, the PSF to its images[1]. */
 skf_status skf_driver_image(skf_driver *driver, skf_pass pass, void *const *images, int products);
 
 /* Adds to the values what rank 0's `model` predicts. */

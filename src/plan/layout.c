@@ -1,6 +1,6 @@
 #include "plan/layout.h"
 
-#include "grid/choose.h"
+#include "grid/cost.h"
 #include "plan/reducers.h"
 #include "plan/transposition.h"
 
@@ -26,11 +26,11 @@ static skf_status weigh_planes(const survey *s)
     for (int64_t i = 0; i < p->sorted.bucket_count; i++)
         for (int tap = 0; tap < g->w.design.support; tap++)
             nanoseconds[p->sorted.buckets[i].plane + tap] +=
-                (int64_t)skf_bucket_cost(&g->fov, &g->method, p->sorted.buckets[i].samples);
+                (int64_t)skf_cpu_costs.bucket(&g->fov, &g->method, p->sorted.buckets[i].samples);
     SKF_TRY(skf_combine_counts(p->context, nanoseconds, g->planes, SKF_SUM));
     for (int plane = 0; plane < g->planes; plane++) {
         const double rows = skf_occupied_strips(p->all_map, plane) * SKF_TILE;
-        const double fft = rows > 0 ? skf_transform_cost(&g->fov, g->cells, rows) : 1;
+        const double fft = rows > 0 ? skf_cpu_costs.transform(&g->fov, g->cells, rows) : 1;
         s->work[SKF_DEAL_BY_ROUND][plane] = fft;
         s->work[SKF_DEAL_BY_GROUP][plane] = fft + (double)nanoseconds[plane];
     }
@@ -62,7 +62,8 @@ static skf_status deal_thin_towers(skf_driver *d)
 {
     skf_problem *p = d->problem;
     const bool routed_before = d->routes_thin;
-    d->routes_thin = d->is_roomy && d->reducers[SKF_TO_IMAGE]->through_host && skf_has_towers(&p->geometry);
+    d->routes_thin = d->is_roomy && d->back_end->shares_host && d->reducers[SKF_TO_IMAGE]->through_host &&
+                     skf_has_towers(&p->geometry);
     if (d->routes_thin && !d->thin.is_thin)
         SKF_TRY(skf_thin_open(&d->thin, p));
     if (d->routes_thin)

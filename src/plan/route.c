@@ -262,7 +262,7 @@ static skf_status sort_guests(skf_route *route)
         values += blocks[b].rows * blocks[b].channels * p->geometry.cell_bytes;
     }
     const skf_status status =
-        skf_sort(&route->guests, p->context->pool, &p->geometry, p->kernels, blocks, NULL, count, false);
+        skf_sort(&route->guests, p->context->pool, &p->geometry, p->kernels, blocks, NULL, count);
     skf_free(blocks);
     return status;
 }

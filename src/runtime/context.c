@@ -104,6 +104,7 @@ void skf_context_destroy(skf_context *context)
     if (!context)
         return;
     skf_stage(context, NULL);
+    skf_devices_close(&context->devices);
     skf_team_destroy(context->leaders);
     skf_pool_destroy(context->pool);
     skf_team_destroy(context->own_team);

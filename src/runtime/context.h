@@ -4,6 +4,7 @@
 
 #include <skyfold/context.h>
 
+#include "runtime/device.h"
 #include "runtime/memory.h"
 #include "runtime/pool.h"
 
@@ -13,6 +14,7 @@ struct skf_context {
     skf_team *leaders;
     bool has_leaders;
     skf_pool *pool;
+    skf_devices devices;
     int64_t sent_by_gpus; /* to other nodes, past the teams */
 
     /* The budget, in bytes, equal on the ranks of a node. Whoever adds to `reserved` takes it off again. */

@@ -1,2 +1,2 @@
-skyfold_sources += files('arena.c', 'arrays.c', 'context.c', 'group.c', 'memory.c', 'pool.c',
+skyfold_sources += files('arena.c', 'arrays.c', 'context.c', 'device.c', 'group.c', 'memory.c', 'pool.c',
                          'select.c', 'units.c')

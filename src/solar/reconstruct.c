@@ -146,6 +146,21 @@ static skf_status reconstruct_tile(void *context, const skf_scatter_tile *tile)
     return skf_ok();
 }
 
+/* Collective. Whether stacking on the CPU would take longer than a GPU takes to start. */
+static skf_status repays_gpu(const skf_reconstruction *self, bool *repays)
+{
+    const skf_context *context = self->context;
+    const double seconds_a_pixel = 2e-8; /* on one core */
+    const double pixels = (double)self->burst.count * (double)(self->burst.width * self->burst.height);
+    skf_gpu_settings settings;
+    SKF_TRY(skf_agree(context, skf_gpu_read_settings(&settings)));
+    int64_t own = seconds_a_pixel * pixels / (context->layout->ranks * self->burst.threads) >
+                  skf_devices_delay(&context->devices, settings.start_seconds);
+    SKF_TRY(skf_combine_counts(context, &own, 1, SKF_MIN));
+    *repays = own;
+    return skf_ok();
+}
+
 /* Runs the method on every tile, and gives all ranks its estimates. */
 static skf_status reconstruct_tiles(skf_reconstruction *self)
 {
@@ -165,7 +180,11 @@ static skf_status reconstruct_tiles(skf_reconstruction *self)
         const int64_t usual = skf_max(burst->focused / 10, skf_min(burst->focused, 8));
         const int64_t asked = skf_max(llround(options->keep * (double)burst->focused), 1);
         self->setup.kept = (int)(options->keep == 0 ? usual : asked);
-        device_job = skf_device_stack_job(&self->device_stack, &self->setup, self->tile);
+        bool may_take_gpu = true;
+        if (options->backend == SKF_BACKEND_AUTO)
+            SKF_TRY(repays_gpu(self, &may_take_gpu));
+        device_job =
+            may_take_gpu ? skf_device_stack_job(&self->device_stack, &self->setup, self->tile) : NULL;
     } else {
         self->estimate_count =
             options->method == SKF_SOLAR_SPECKLE ? 1 : options->last_mode - SKF_SOLAR_FIRST_MODE + 1;

@@ -14,7 +14,8 @@ static void choose_on_two_sockets(skf_gpu_candidates *ranks, const int *domains,
     for (int r = 0; r < count; r++) {
         ranks[r] = (skf_gpu_candidates){.count = 4};
         for (int d = 0; d < 4; d++)
-            ranks[r].devices[d] = (struct skf_gpu_candidate){100 + d, d / 2 == domains[r] ? 10 : 21, 0};
+            ranks[r].devices[d] =
+                (struct skf_gpu_candidate){100 + d, d / 2 == domains[r] ? 10 : 21, .load = 0};
     }
     skf_gpu_choose(ranks, count);
 }

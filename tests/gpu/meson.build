@@ -6,6 +6,7 @@ gpu_device_test = executable('gpu-device', 'device.c', dependencies: [gpu_dep, c
 # PoCL compiles each kernel and each size of FFT once, slowly, so these share their problems and run in turn.
 if have_opencl
   opencl_env = mpi_test_env + {'POCL_EXTRA_BUILD_FLAGS': '-w'}
+  test('PCI address on AMD', executable('gpu-amd', 'amd.c', dependencies: [gpu_dep, cmocka_dep]), suite: 'gpu')
   test('device on OpenCL', gpu_device_test, args: 'opencl', env: opencl_env, suite: 'gpu', timeout: 300)
   foreach name, words : {
     'plan on OpenCL': ['1', 'opencl'],
@@ -15,6 +16,8 @@ if have_opencl
     test(name, mpirun, args: ['-n', words[0], plan_test, '6', '100', words[1]], env: opencl_env, suite: 'gpu',
       is_parallel: false, timeout: 300)
   endforeach
+  test('resampling and towers on OpenCL', mpirun, args: ['-n', '1', methods_test, '1', '7', 'opencl'],
+    env: opencl_env, suite: 'gpu', timeout: 300)
 endif
 
 if have_cuda
@@ -31,6 +34,11 @@ if have_nccl
     test(name, mpirun, args: ['-n', words[0], plan_test, words[1], '400', words[2]],
       env: standin_env + {'STANDIN_GPUS': '2'}, depends: standin_libraries, suite: 'gpu', timeout: 300)
   endforeach
+
+  if get_option('b_sanitize') == 'none' # which makes it ten times as slow
+    test('resampling and towers on stand-ins on 2 ranks', mpirun, args: ['-n', '2', methods_test, '1', '8', 'cuda'],
+      env: standin_env + {'STANDIN_GPUS': '2'}, depends: standin_libraries, suite: 'gpu', timeout: 300)
+  endif
 
   gpu_teams_test = executable('gpu-teams', 'teams.c',
     link_with: standin_libraries[0],

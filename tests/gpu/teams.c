@@ -13,7 +13,7 @@ enum {
     SIDE = 12,
     PIXELS = SIDE * SIDE,
     ROWS = 6,
-    CHANNELS = 200, /* enough, on short baselines, to fill several jobs in one tile */
+    CHANNELS = 200, /* enough, on short baselines, to take several groups in one tile */
     SAMPLES = ROWS * CHANNELS,
     NAME_BYTES = 48,
 };
@@ -151,11 +151,11 @@ static skf_status check_success(skf_team *team, setting how)
     return skf_ok();
 }
 
-/* A failure to give something back does no harm, and one to allocate may be met with smaller batches. */
+/* A failure to give something back does no harm, and one to allocate may be met with smaller loads. */
 static bool may_pass_unnoticed(const char *function)
 {
-    static const char *const words[] = {
-        "Destroy", "Free", "Unload", "Pop", "cuMemAlloc", "cuEventCreate", "cuStreamSynchronize"};
+    static const char *const words[] = {"Destroy",    "Free",        "Unload",        "Pop",
+                                        "cuMemAlloc", "cufftCreate", "cuEventCreate", "cuStreamSynchronize"};
     for (size_t i = 0; i < sizeof words / sizeof words[0]; i++)
         if (strstr(function, words[i]))
             return true;
@@ -207,7 +207,7 @@ static skf_status check_failures(skf_team *team, setting how, int victim, const 
     return skf_ok();
 }
 
-/* Another program takes device memory after the plan has looked. Batches shrink until nothing fits. */
+/* Another program takes device memory after the plan has looked. Loads shrink until nothing fits. */
 static skf_status check_shortage(skf_team *team)
 {
     int successes = 0, most_uploads = 0, least_uploads = INT32_MAX;
@@ -228,7 +228,51 @@ static skf_status check_shortage(skf_team *team)
     EXPECT(team, status.code == SKF_ERROR_MEMORY && strstr(status.message, "out of device memory for"),
            "a shortage ended in '%.400s'", status.message);
     EXPECT(team, successes > 1 && (skf_team_get_layout(team)->rank > 0 || most_uploads > least_uploads),
-           "no shortage led to more batches");
+           "no shortage led to more loads");
+    return skf_ok();
+}
+
+/* The values are twice what the model predicts, so its residual added to the negative of its Hessian is 0. */
+static skf_status cancel_on_device(skf_plan *plan, CUdeviceptr memory, double *left)
+{
+    const int64_t image_bytes = PIXELS * sizeof(float);
+    const skf_device_array model = {SKF_BACKEND_CUDA,
+                                    .memory = (void *)memory}; /* NOLINT(performance-no-int-to-ptr) */
+    const skf_device_array image = {model.backend, model.memory, image_bytes},
+                           values = {model.backend, model.memory, 2 * image_bytes};
+    float *behind = standin_memory(memory, 2 * image_bytes), hessian[PIXELS];
+    memcpy(behind, truth.model, image_bytes);
+    SKF_TRY(skf_plan_device_predict(plan, model, values, 0));
+    SKF_TRY(skf_plan_device_predict(plan, model, values, SKF_ADD));
+    SKF_TRY(skf_plan_device_hessian(plan, model, image, SKF_EVERY_RANK));
+    SKF_TRY(skf_device_array_read(image, hessian, image_bytes));
+    for (int i = 0; i < PIXELS; i++)
+        behind[PIXELS + i] = -hessian[i];
+    SKF_TRY(skf_plan_device_residual(plan, values, model, image, SKF_ADD | SKF_EVERY_RANK));
+    double errors = 0, squares = 0;
+    for (int i = 0; i < PIXELS; i++) {
+        errors += pow(behind[PIXELS + i], 2);
+        squares += pow(hessian[i], 2);
+    }
+    *left = sqrt(errors / squares);
+    return skf_ok();
+}
+
+static skf_status check_device_arrays(skf_team *team)
+{
+    skf_plan *plan;
+    CUcontext context;
+    CUdeviceptr memory;
+    double left = INFINITY;
+    SKF_TRY(create(team, (setting){1, SKF_REDUCE_AUTO, false}, &plan));
+    cuDevicePrimaryCtxRetain(&context, 0);
+    cuCtxPushCurrent(context);
+    cuMemAlloc(&memory, 2 * sizeof truth.model + sizeof truth.values);
+    const skf_status status = cancel_on_device(plan, memory, &left);
+    skf_plan_destroy(plan);
+    cuMemFree(memory);
+    cuCtxPopCurrent(&context);
+    EXPECT(team, left < 1e-5, "arrays on the device leave %g: '%.400s'", left, status.message);
     return skf_ok();
 }
 
@@ -260,6 +304,7 @@ static skf_status check_team(skf_team *team)
         SKF_TRY(check_success(team, settings[i]));
     for (int gpus = 1; gpus <= ranks; gpus++)
         SKF_TRY(check_success(team, (setting){gpus, SKF_REDUCE_NCCL, false}));
+    SKF_TRY(check_device_arrays(team));
 
     if (ranks == 2) {
         SKF_TRY(check_failures(team, (setting){2, SKF_REDUCE_NCCL, false}, 1, ""));

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,27 +15,13 @@ from visfiles import SCALE, observe, write_ms, write_uvfits
 SHAPE = (37, 48)
 SEEN = observe(antennas=8, steps=4, correlations="XX YY")
 SAMPLES = SEEN.samples("I").on_grid(SCALE)
+WORTH_A_GPU = ["--size", 128, "--threads", 1]
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_uvfits("a.uvfits", SEEN)
-
-
-@pytest.fixture(params=["cuda", "opencl"])
-def backend(request, launch, build):
-    """Its name, and the environment for it."""
-    if request.param == "cuda":
-        return "cuda", request.getfixturevalue("standins")
-    if (
-        launch(
-            build / "tests/mpi/plan", 1, 0, "opencl", env={"SKYFOLD_GPU_MEMORY": "1"}, ranks=1, status=None
-        ).returncode
-        == 77
-    ):
-        pytest.skip("this build or this machine has no OpenCL")
-    return "opencl", {"POCL_EXTRA_BUILD_FLAGS": "-w"}  # as in meson.build, so that PoCL compiles once
 
 
 @pytest.fixture
@@ -99,9 +86,30 @@ def test_check_fails_where_a_device_does(skyfold, standins):
     assert checked_modes(result.stdout, "cuda") == [] and "FAILED" in result.stdout
 
 
-def test_auto_takes_a_gpu(image, standins):
-    image(env=standins)
+# As if starting cost nothing, which lets a GPU win a job as small as these.
+EAGER = {"SKYFOLD_GPU_START": "0"}
+
+
+def test_auto_takes_a_gpu_that_is_faster(image, standins):
+    image(*WORTH_A_GPU, env=standins | EAGER)
     assert_right("cuda", reduce="fused")
+
+
+def test_auto_leaves_a_gpu_that_is_slower(image, standins):
+    image(*WORTH_A_GPU, env=standins | EAGER | {"STANDIN_UNITS": "1"})
+    assert_right("cpu")
+
+
+def test_auto_does_not_start_a_gpu_for_a_short_job(image, standins):
+    assert "libcuda" not in image(*WORTH_A_GPU, env=standins | {"LD_DEBUG": "files"}).stderr
+    assert_right("cpu")
+
+
+def test_the_driver_starts_before_the_samples_are_read(image, standins):
+    """Opening the device waits for the reading, and only that asks for the free memory."""
+    result = image("--backend", "cuda", env=standins | {"STANDIN_TRACE": "1"})
+    threads = dict(re.findall(r"stand-in: first (\w+) on the (\w+) thread", result.stderr))
+    assert (threads["cuDevicePrimaryCtxRetain"], threads["cuMemGetInfo_v2"]) == ("other", "main")
 
 
 @pytest.mark.skipif(any(map(os.path.exists, ["/dev/nvidiactl", "/dev/kfd", "/dev/dri"])), reason="has a GPU")
@@ -135,7 +143,7 @@ def test_an_unusable_gpu_fails_only_when_asked_for(image, standins, setting, cau
     env = standins | dict([setting.split("=")])
     assert cause in complaint(image("--backend", "cuda", env=env, status=1))
     assert not Path("a-dirty.fits").exists()
-    image(env=env)
+    image(*WORTH_A_GPU, env=env | EAGER)
     assert_right("cpu")
 
 
@@ -146,6 +154,7 @@ def test_an_unusable_gpu_fails_only_when_asked_for(image, standins, setting, cau
         ("--backend cpu --reduce nccl", {}, "needs the CUDA back end"),
         ("--backend cuda --reduce route", {}, "needs the CPU back end"),
         ("", {"SKYFOLD_GPU_MEMORY": "8 gallons"}, "such as 8G"),
+        ("", {"SKYFOLD_GPU_START": "0.6"}, "such as 600ms"),
     ],
 )
 def test_wrong_usage(image, options, env, cause):
@@ -160,7 +169,7 @@ def test_a_missing_opencl_driver_is_named(image, tmp_path):
 
 @pytest.mark.parametrize("options", ["--reduce nccl", "--reduce ring --inter-node nccl"])
 def test_nccl_across_hosts(image, standins, options):
-    image(*options.split(), hosts=["--hosts", 2, "--slots", 2], env=standins)
+    image(*options.split(), "--backend", "cuda", hosts=["--hosts", 2, "--slots", 2], env=standins)
     assert_right("cuda", nodes=2)
     assert report("r.json")["bytes"]["between_nodes"] > 0
 
@@ -174,7 +183,7 @@ TWO_HOSTS = {"hosts": ["--hosts", 2, "--slots", 2]}
         ("--reduce nccl", {"ranks": 2}, 2, ("nccl", "ring")),
         ("--reduce nccl", {"ranks": 2}, 1, ("ring", "ring")),
         ("--reduce nccl", {}, 1, ("fused", "ring")),
-        ("--reduce ring --inter-node nccl", {"ranks": 2}, 2, ("ring", "ring")),
+        ("--backend cuda --reduce ring --inter-node nccl", {"ranks": 2}, 2, ("ring", "ring")),
         ("--backend cpu --reduce ring --inter-node nccl", TWO_HOSTS, 2, ("ring", "nccl")),
         ("--backend cpu --reduce fused --inter-node nccl", TWO_HOSTS, 2, ("fused", "nccl")),
         (
@@ -184,13 +193,19 @@ TWO_HOSTS = {"hosts": ["--hosts", 2, "--slots", 2]}
             ("strips", "nccl"),
         ),
         ("--backend cpu --reduce route --inter-node nccl", TWO_HOSTS, 2, ("route", "ring")),
-        ("", {"ranks": 2}, 2, ("local", "ring")),
+        ("--backend cuda", {"ranks": 2}, 2, ("local", "ring")),
     ],
 )
 def test_the_report_names_nccl_only_if_it_carried_something(image, standins, options, where, gpus, ran):
     result = image(*options.split(), **where, env=standins | {"STANDIN_GPUS": str(gpus)})
     assert_right("cpu" if "cpu" in options else "cuda", reduce=ran[0], inter_node=ran[1])
     assert ("had no planes or images to carry" in result.stderr) == ("nccl" in options and "nccl" not in ran)
+
+
+@pytest.mark.parametrize("gpus,ran", [(2, "ring"), (4, "nccl")])
+def test_nccl_gets_one_mig_slice_of_each_gpu(image, standins, gpus, ran):
+    image("--reduce", "nccl", ranks=gpus, env=standins | {"STANDIN_GPUS": str(gpus), "STANDIN_SLICES": "2"})
+    assert_right("cuda", reduce=ran)
 
 
 def test_a_prediction_has_nothing_for_nccl_to_sum(skyfold, standins):

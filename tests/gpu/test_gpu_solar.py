@@ -60,10 +60,15 @@ def test_stack_does_its_transforms_on_the_device(solar, cuda):
 
 @pytest.mark.parametrize("fault", [{"SKYFOLD_GPU_MEMORY": "100K"}, {"STANDIN_FAIL": "cuModuleLoadData"}])
 def test_auto_leaves_a_device_that_cannot_be_set_up(solar, cuda, fault):
-    result = solar(FRAMES, env=cuda | fault, ranks=2)
+    result = solar(FRAMES, env=cuda | fault | {"SKYFOLD_GPU_START": "0"}, ranks=2)
     assert result.report["backend"] == "cpu" and result.stderr.count("using the CPU") == 1
     assert np.array_equal(result.image, solar(FRAMES, "--backend", "cpu").image)
     solar(FRAMES, "--backend", "cuda", env=cuda | fault, status=1)
+
+
+def test_auto_counts_the_start(solar, cuda):
+    assert solar(FRAMES, env=cuda).report["backend"] == "cpu"
+    assert solar(FRAMES, env=cuda | {"SKYFOLD_GPU_START": "0"}).report["backend"] == "cuda"
 
 
 def test_a_failing_device_ends_all_ranks(solar, cuda):

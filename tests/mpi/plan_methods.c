@@ -1,7 +1,7 @@
 /* Seeded observations that are large enough for resampling and w-towers, against the direct sum. Rows come in
  * any order, with gaps in the band, uneven weights and up to most samples flagged. A source in a corner must
  * be predicted within epsilon in every sample, and the image must be the adjoint of that.
- * Arguments: the number of problems and the first seed. */
+ * Arguments: the number of problems, the first seed, and optionally "cuda" or "opencl". */
 #include <complex.h>
 #include <float.h>
 #include <math.h>
@@ -23,6 +23,7 @@ enum {
     MOST_SAMPLES = ROWS * MOST_CHANNELS,
     MOST_SIDE = 640,
     PROBES = 5,
+    SKIPPED = 77, /* the exit status on a machine without the back end */
 };
 
 /* Arrays of doubles that are not positions hold numbers of the problem's precision. */
@@ -30,6 +31,7 @@ typedef struct problem {
     skf_plan_options options;
     skf_random random;
     int seed;
+    skf_backend backend;
     int64_t channels, pixels;
     double uvw[3 * ROWS], frequencies[MOST_CHANNELS], weights[MOST_SAMPLES];
     uint8_t mask[MOST_SAMPLES];
@@ -74,8 +76,10 @@ static void pose_options(problem *p)
     skf_plan_options_init(o);
     o->precision = pick(p, 2);
     o->epsilon = pow(10, -uniform(p, 2, o->precision == SKF_PRECISION_SINGLE ? 5.3 : 9));
-    o->pixels_x = MOST_SIDE - pick(p, MOST_SIDE / 3);
-    o->pixels_y = MOST_SIDE - pick(p, MOST_SIDE / 3);
+    const int side =
+        p->backend == SKF_BACKEND_CPU ? MOST_SIDE : MOST_SIDE / 5; /* a GPU takes towers sooner */
+    o->pixels_x = side - pick(p, side / 3);
+    o->pixels_y = side - pick(p, side / 3);
     const double field = pow(10, uniform(p, -1.7, -0.1));
     o->scale_x = field / (double)o->pixels_x;
     o->scale_y = field / (double)o->pixels_y * uniform(p, 0.6, 1);
@@ -87,10 +91,12 @@ static void pose_options(problem *p)
     o->flip_w = pick(p, 2);
     o->divide_by_n = pick(p, 2);
     o->psf = pick(p, 2);
-    o->backend = SKF_BACKEND_CPU;
+    o->backend = p->backend;
     o->threads = 1 + pick(p, 2);
     o->reduce = (skf_reduce_mode[]){SKF_REDUCE_AUTO,  SKF_REDUCE_RING,  SKF_REDUCE_ROUTE,
                                     SKF_REDUCE_LOCAL, SKF_REDUCE_FUSED, SKF_REDUCE_STRIPS}[p->seed % 6];
+    if (p->backend != SKF_BACKEND_CPU && (o->reduce == SKF_REDUCE_ROUTE || o->reduce == SKF_REDUCE_STRIPS))
+        o->reduce = SKF_REDUCE_FUSED;
     p->pixels = o->pixels_x * o->pixels_y;
 }
 
@@ -279,7 +285,7 @@ static skf_status check_cycle(problem *p)
     SKF_TRY(expect(p, "the Hessian", relative_difference(p, p->psf), bound));
 
     for (int64_t i = 0; i < p->pixels; i++) /* so that it is as bright as the values */
-        skf_set_real(p->model, i, get(p, p->model, i) / MOST_SIDE, p->options.precision);
+        skf_set_real(p->model, i, get(p, p->model, i) / sqrt((double)p->pixels), p->options.precision);
     void *blocks[2];
     point_at(p, p->values, blocks);
     SKF_TRY(skf_plan_residual(p->plan, (const void *const *)blocks, p->model, p->psf, SKF_EVERY_RANK));
@@ -372,6 +378,9 @@ int main(int argc, char **argv)
     int provided, used[2] = {0};
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     const int count = argc > 1 ? atoi(argv[1]) : 10, first = argc > 2 ? atoi(argv[2]) : 0;
+    p.backend = SKF_BACKEND_CPU;
+    if (argc > 3)
+        p.backend = strcmp(argv[3], "cuda") == 0 ? SKF_BACKEND_CUDA : SKF_BACKEND_OPENCL;
     skf_status status = skf_team_create(MPI_COMM_WORLD, NULL, &p.team);
     for (p.seed = first; p.seed < first + count && status.code == SKF_OK; p.seed++)
         status = check_seed(&p, used);
@@ -382,5 +391,5 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s\n", status.message);
     skf_team_destroy(p.team);
     finalize_quietly();
-    return status.code != SKF_OK;
+    return status.code == SKF_ERROR_UNAVAILABLE ? SKIPPED : status.code != SKF_OK;
 }

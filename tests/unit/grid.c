@@ -58,7 +58,8 @@ static void every_allowed_epsilon_has_a_geometry_within_it(void **state)
         const double epsilon = least * pow(0.99 / least, step / 15.0);
         const skf_fov fov = square_field((int64_t[]){1, 1001, SKF_MAX_PIXELS}[i / 2 % 3], 0.1, precision);
         const skf_coverage coverage = {0, 3000, 1e4, 100000000, .slabs = step % 3 ? 1e3 : 0};
-        assert_int_equal(skf_choose_geometry(&g, &fov, &coverage, epsilon, step % 2).code, SKF_OK);
+        assert_int_equal(skf_choose_geometry(&g, &skf_cpu_costs, &fov, &coverage, epsilon, step % 2).code,
+                         SKF_OK);
         assert_true(2 * g.uv.design.error + g.method.w.error + g.method.tower_error <= epsilon);
         assert_true(g.cells[SKF_U] >= g.uv.design.oversampling * (double)fov.pixels[SKF_U]);
         assert_in_range(g.tiles[SKF_U], 2, UINT16_MAX);
@@ -70,12 +71,13 @@ static void a_flat_array_needs_one_plane_and_a_wild_w_is_refused(void **state)
     (void)state;
     static skf_geometry g;
     const skf_fov fov = square_field(512, 0.5, SKF_PRECISION_SINGLE);
-    assert_int_equal(
-        skf_choose_geometry(&g, &fov, &(skf_coverage){0, 0, 100, 1000, .slabs = 10}, 1e-4, false).code,
-        SKF_OK);
+    assert_int_equal(skf_choose_geometry(&g, &skf_cpu_costs, &fov,
+                                         &(skf_coverage){0, 0, 100, 1000, .slabs = 10}, 1e-4, false)
+                         .code,
+                     SKF_OK);
     assert_int_equal(g.planes, 1);
     for (int i = 0; i < 2; i++)
-        assert_int_equal(skf_choose_geometry(&g, &fov,
+        assert_int_equal(skf_choose_geometry(&g, &skf_cpu_costs, &fov,
                                              &(skf_coverage){0, i ? 1e305 : 1e9, 100, 1000, .slabs = 10},
                                              1e-4, false)
                              .code,

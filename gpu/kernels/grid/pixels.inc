@@ -7,8 +7,7 @@ FUNCTION int64_t find_cell(const skf_gpu_plane_scalars g, GLOBAL const skf_gpu_m
     const int tile_u = group_index() / g.grid.tiles[1], tile_v = group_index() % g.grid.tiles[1];
     const int u = tile_u * TILE + thread_index() / TILE, v = tile_v * TILE + thread_index() % TILE;
     *in_plane = (int64_t)u * g.grid.cells[1] + v;
-    const int64_t tile = find_tile(g.grid, map, g.plane, tile_u, tile_v);
-    return tile < 0 ? -1 : tile + thread_index();
+    return find_in_ring(g.grid, start_in_ring(g.grid, map, g.plane, u, v));
 }
 
 KERNEL(expand_tiles, TILE *TILE, skf_gpu_plane_scalars)
@@ -60,8 +59,7 @@ FUNCTION bool is_in_image(const skf_gpu_plane_scalars g, int64_t index)
 
 FUNCTION real2 screen_at(const skf_gpu_plane_scalars g, double depth)
 {
-    const double turns = g.w * depth;
-    return unit_phasor((real)(turns - rint(turns)));
+    return phasor_of(g.w * depth);
 }
 
 /* image += Re{plane screen} */
@@ -81,13 +79,12 @@ KERNEL(lift_image, 256, skf_gpu_plane_scalars)
     if (!is_in_image(g, global_index()))
         return;
     const pixel at = find_pixel(g, global_index());
-    const real2 screen = screen_at(g, at.depth);
-    plane[at.cell] = make_real2(image[global_index()] * screen.x, -image[global_index()] * screen.y);
+    plane[at.cell] = scaled(image[global_index()], conjugate(screen_at(g, at.depth)));
 }
 
 /* The grid correction. `factors` holds h_u by line, h_v by column, and the polynomial of h_w. */
 KERNEL(correct_image, 256, skf_gpu_plane_scalars)
-(const skf_gpu_plane_scalars g, GLOBAL const double *factors, GLOBAL real *image)
+(const skf_gpu_plane_scalars g, GLOBAL const double *factors, GLOBAL const real *from, GLOBAL real *to)
 {
     if (!is_in_image(g, global_index()))
         return;
@@ -97,5 +94,7 @@ KERNEL(correct_image, 256, skf_gpu_plane_scalars)
     for (int term = 0; term < g.correction_terms; term++)
         factor = factor * z + factors[g.pixels[0] + g.pixels[1] + term];
     factor *= factors[at.line] * factors[g.pixels[0] + at.column] / (g.divide_by_n ? at.n : 1);
-    image[global_index()] = at.n == 0 ? 0 : (real)(factor * image[global_index()]);
+    const real corrected = at.n == 0 ? 0 : (real)(factor * from[g.first_from + global_index()]);
+    to += g.first_to + global_index();
+    *to = g.adds ? *to + corrected : corrected;
 }

@@ -1,5 +1,5 @@
-/* The back end on GPUs. Planes stay on the device unless the driver asks for them, and every sample is sent
- * once.
+/* The back end on GPUs. Planes stay on the device unless the driver asks for them, and the samples are the
+ * held load's.
  *
  * Samples come in order of their first plane, so a plane is complete as soon as its own have been gridded.
  * Once it has been transformed or sent, its place in the ring goes to a later plane. Each function waits for
@@ -11,27 +11,17 @@ static skf_status open_gpu(skf_problem *problem, int *most_planes, void **opaque
     skf_device_state *state = *opaque = skf_alloc(1, sizeof *state);
     if (!state)
         return skf_no_memory("the plan");
-    *state = (skf_device_state){problem, problem->gpu, .own_plane = -1};
-    SKF_TRY(skf_queue_make(&state->queue, problem));
-    SKF_TRY(skf_device_load_tables(state));
-    SKF_TRY(skf_device_allocate(state, *most_planes));
+    *state = (skf_device_state){problem, problem->gpu, .own_plane = -1, .loads = problem->loads};
+    SKF_TRY(skf_device_take_planes(state, *most_planes));
     *most_planes = state->window;
-    return skf_ok();
-}
-
-/* What is on the device goes when that is closed. */
-static void close_gpu(void *opaque)
-{
-    skf_device_state *state = opaque;
-    skf_queue_free(&state->queue);
-    skf_free(state);
+    return skf_gpu_wait(state->gpu, SKF_GPU_COMPUTE);
 }
 
 static skf_host_needs count_needs(const void *opaque, const skf_schedule *schedule)
 {
     (void)schedule;
     const skf_device_state *state = opaque;
-    return (skf_host_needs){.of_rank = SKF_FEED_LANES * state->feed.lane_bytes};
+    return (skf_host_needs){.of_rank = SKF_BUS_LANES * state->loads->bus.lane_bytes};
 }
 
 /* Where a plane's tiles lie. */
@@ -66,33 +56,54 @@ static void copy_plane(const skf_device_state *state, const skf_gpu_planes *plan
                        bytes);
 }
 
-static void correct_image(const skf_device_state *state)
+static void correct_image(const skf_device_state *state, skf_gpu_span from, skf_gpu_span to, bool adds)
 {
-    const int64_t pixels = (int64_t)state->scalars.pixels[SKF_U] * state->scalars.pixels[SKF_V];
-    skf_gpu_launch_each(state->gpu, SKF_GPU_COMPUTE, state->correct, pixels,
-                        SKF_GPU_ARGUMENTS(state->scalars, state->corrections, state->image));
+    skf_gpu_plane_scalars scalars = state->scalars;
+    scalars.first_from = from.first;
+    scalars.first_to = to.first;
+    scalars.adds = adds;
+    skf_gpu_launch_each(state->gpu, SKF_GPU_COMPUTE, state->correct,
+                        (int64_t)scalars.pixels[SKF_U] * scalars.pixels[SKF_V],
+                        SKF_GPU_ARGUMENTS(scalars, state->corrections, from.array, to.array));
 }
 
 static void begin(void *opaque, const skf_pass *pass)
 {
     skf_device_state *state = opaque;
+    const skf_gpu_span own = {.array = state->image};
     if (pass->way == SKF_TO_IMAGE) {
         skf_gpu_zero(state->gpu, SKF_GPU_COMPUTE, state->image, 0, state->image_bytes);
         return;
     }
-    skf_feed_upload_image(&state->feed, state->image, pass->images[0], state->image_bytes);
-    correct_image(state);
+    if (!pass->device_image.array)
+        skf_bus_upload(&state->loads->bus, state->image, pass->images[0], state->image_bytes);
+    correct_image(state, pass->device_image.array ? pass->device_image : own, own, false);
 }
 
 static skf_status end(void *opaque, const skf_pass *pass)
 {
     skf_device_state *state = opaque;
-    if (pass->way == SKF_TO_IMAGE) {
-        correct_image(state);
-        skf_gpu_wait(state->gpu, SKF_GPU_COMPUTE);
-        skf_feed_add_image(&state->feed, pass->images[0], state->image, state->image_bytes);
+    const skf_gpu_span own = {.array = state->image};
+    if (pass->way == SKF_TO_IMAGE && pass->device_image.array) {
+        correct_image(state, own, pass->device_image, true);
+    } else if (pass->way == SKF_TO_IMAGE) {
+        correct_image(state, own, own, false);
+        skf_bus_start_download(&state->loads->bus, state->image, state->image_bytes);
+        skf_bus_take(&state->loads->bus, pass->images[0], state->image_bytes, true,
+                     state->problem->geometry.fov.precision);
     }
     return skf_gpu_status(state->gpu);
+}
+
+/* Grids or degrids the samples whose first plane is from `first` to `end`. */
+static void meet_samples(skf_device_state *state, const skf_pass *pass, int first, int end)
+{
+    const int64_t *buckets = state->loads->first_of_plane;
+    if (skf_has_towers(&state->problem->geometry))
+        skf_gpu_towers_take(&state->towers, pass, buckets[first], buckets[end], state->ring.map,
+                            state->ring.tiles);
+    else
+        skf_loads_meet(state->loads, pass, buckets[first], buckets[end], state->ring.map, state->ring.tiles);
 }
 
 static void grid(void *opaque, const skf_pass *pass, const skf_tiles *tiles)
@@ -100,14 +111,6 @@ static void grid(void *opaque, const skf_pass *pass, const skf_tiles *tiles)
     skf_device_state *state = opaque;
     const skf_geometry *geometry = &state->problem->geometry;
     const int reach = geometry->w.design.support - 1;
-    const bool is_psf = pass->first_product > 0;
-    skf_feed_kernel kernel = state->grid;
-    if (is_psf) { /* its source lies at the centre pixel, whose phase leaves only a turn in w */
-        kernel.scalars.turns[SKF_U] = kernel.scalars.turns[SKF_V] = 0;
-        kernel.scalars.turns[SKF_W] = geometry->middle_depth - geometry->centre_depth;
-    }
-    const skf_values values = {.in = is_psf ? NULL : (const void *const *)pass->values};
-
     for (int first = tiles->planes.first; first < tiles->planes.end; first += state->window) {
         const int end = (int)skf_min(first + state->window, tiles->planes.end);
         /* The planes that these samples are the first to reach. */
@@ -115,7 +118,7 @@ static void grid(void *opaque, const skf_pass *pass, const skf_tiles *tiles)
             if (bytes_of(&state->ring, plane) > 0)
                 skf_gpu_zero(state->gpu, SKF_GPU_COMPUTE, state->ring.tiles,
                              place_of(state, &state->ring, plane).offset, bytes_of(&state->ring, plane));
-        skf_feed_grid(&state->feed, &kernel, first, end, &values);
+        meet_samples(state, pass, first, end);
         for (int plane = first; plane < end; plane++)
             copy_plane(state, &state->ring, tiles, plane, true);
     }
@@ -127,13 +130,11 @@ static void degrid(void *opaque, const skf_pass *pass, const skf_tiles *tiles)
 {
     skf_device_state *state = opaque;
     const int reach = state->problem->geometry.w.design.support - 1;
-    const skf_values values = {.out = pass->values, .factor = pass->factor, .weighted = pass->weighted};
     for (int first = tiles->planes.first; first < tiles->planes.end; first += state->window) {
         const int end = (int)skf_min(first + state->window, tiles->planes.end);
         for (int plane = first; plane < end; plane++)
             copy_plane(state, &state->ring, tiles, plane, false);
-        skf_feed_degrid(&state->feed, &state->degrid, (int)skf_max(first - reach, 0),
-                        (int)skf_max(end - reach, 0), &values);
+        meet_samples(state, pass, (int)skf_max(first - reach, 0), (int)skf_max(end - reach, 0));
     }
     skf_gpu_wait(state->gpu, SKF_GPU_COMPUTE);
 }
@@ -191,7 +192,7 @@ static skf_gpu_sum summand(void *opaque, int plane, bool is_own)
 const skf_back_end skf_gpu_back_end = {
     .products = 1,
     .open = open_gpu,
-    .close = close_gpu,
+    .close = skf_free, /* what is on the device goes when that is closed */
     .needs = count_needs,
     .begin = begin,
     .end = end,

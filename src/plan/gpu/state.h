@@ -2,7 +2,7 @@
 #ifndef SKF_PLAN_GPU_STATE_H
 #define SKF_PLAN_GPU_STATE_H
 
-#include "plan/gpu/feed.h"
+#include "plan/gpu/towers.h"
 
 /* Room on the device for the occupied tiles of a few planes. Plane p has place p mod grid.ring_planes. */
 typedef struct skf_gpu_planes {
@@ -19,9 +19,8 @@ typedef struct skf_device_state {
     skf_gpu_planes own;  /* where planes travel: one of this rank's sector */
     int own_plane;       /* that waits there for its FFT, or -1 */
 
-    skf_queue queue;
-    skf_feed feed;
-    skf_feed_kernel grid, degrid;
+    skf_loads *loads;
+    skf_gpu_towers towers;
 
     skf_gpu_plane_scalars scalars;
     const skf_gpu_kernel *expand, *extract, *project, *lift, *correct;
@@ -30,10 +29,8 @@ typedef struct skf_device_state {
     int64_t plane_bytes, image_bytes;
 } skf_device_state;
 
-/* Loads the kernels and uploads what never changes: the maps of tiles, frequencies and polynomials. */
-skf_status skf_device_load_tables(skf_device_state *state);
-
-/* Allocates the planes, the image and the batches, as large as is useful or as memory allows. */
-skf_status skf_device_allocate(skf_device_state *state, int most_planes);
+/* Uploads the maps of tiles, and allocates the planes, the image and the slabs, as many as are useful or as
+ * memory allows. */
+skf_status skf_device_take_planes(skf_device_state *state, int most_planes);
 
 #endif

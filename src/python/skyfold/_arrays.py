@@ -2,7 +2,7 @@
 
 import math
 import operator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -11,6 +11,11 @@ Array = NDArray[Any]
 Shape = tuple[int | str, ...]  # a string names a length that is free
 
 _UNITS = {"uvw": "m", "freq": "Hz", "model": "Jy"}  # to which Astropy's quantities are converted
+
+
+class Shaped(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
 
 
 def integer(name: str, value: int, least: int, most: int) -> int:
@@ -34,11 +39,13 @@ def stacked(value: ArrayLike, shape: Shape) -> Shape:
     return ("correlations", *shape) if np.asarray(value).ndim == len(shape) + 1 else shape
 
 
-def check_shape(name: str, array: Array, shape: Shape) -> None:
+def check_shape(name: str, array: Shaped, shape: Shape) -> None:
     if array.shape == shape:
         return
     lengths = zip(array.shape, shape, strict=False)
-    if array.ndim != len(shape) or any(isinstance(wanted, int) and got != wanted for got, wanted in lengths):
+    if len(array.shape) != len(shape) or any(
+        isinstance(wanted, int) and got != wanted for got, wanted in lengths
+    ):
         expected = ", ".join(map(str, shape))
         raise ValueError(f"{name} has the shape {array.shape}; it must be ({expected})")
 

@@ -1,13 +1,14 @@
 """The geometry of an observation, sorted once for many transforms."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _arrays, _core
+from . import _arrays, _core, _device
 from ._arrays import Array, integer, real
+from ._device import DeviceArray
 from ._ranks import Comm, check_equal, on_any, together
 from ._session import LentSession, Session
 
@@ -36,15 +37,32 @@ class Options(NamedTuple):
 
 
 _BACKENDS = get_args(Backend)
+_Transform = Callable[["_core.Handle", Any, Any], None]
 
 
-def _backend_number(backend: Backend) -> int:
+class _Unstated(str):
+    """Tells the default from a choice of the CPU."""
+
+
+_UNSTATED: Any = _Unstated("cpu")
+
+
+def _backend_number(backend: Backend, beside: DeviceArray | None) -> int:
+    if beside is not None and (backend is _UNSTATED or backend == "auto"):
+        return beside.place.backend
     if backend not in _BACKENDS:
         raise ValueError(f"backend is {backend!r}; it must be one of {', '.join(_BACKENDS)}")
     return _BACKENDS.index(backend)
 
 
-def _is_double(dtype: DTypeLike | None, wgt: ArrayLike | None) -> bool:
+def _first_on_device(**arrays: object) -> DeviceArray | None:
+    for name, value in arrays.items():
+        if array := _device.take(name, value):
+            return array
+    return None
+
+
+def _is_double(dtype: DTypeLike | None, wgt: object) -> bool:
     if dtype is None:
         return getattr(wgt, "dtype", None) != np.float32
     if np.dtype(dtype).char not in "fdFD":
@@ -61,6 +79,9 @@ class Plan:
 
     `wgt`, `mask` and what a call is given may each have a leading axis, for correlations that share the
     sorting. The result then has one too.
+
+    Arrays may be on a GPU, as CuPy's and PyTorch's are. A call then returns one of the same library, and
+    copies nothing. The plan takes the GPU that holds `like`, `wgt` or `uvw`; without any, `backend` is "cpu".
     """
 
     def __init__(
@@ -85,9 +106,11 @@ class Plan:
         center_y: float = 0,
         comm: Comm | None = None,
         dtype: DTypeLike | None = None,
-        backend: Backend = "cpu",
+        backend: Backend = _UNSTATED,
+        like: object = None,
     ) -> None:
         with together(comm):
+            beside = _first_on_device(like=like, wgt=wgt, uvw=uvw)
             options = Options(
                 npix_x=integer("npix_x", npix_x, 1, _core.MAX_PIXELS),
                 npix_y=integer("npix_y", npix_y, 1, _core.MAX_PIXELS),
@@ -97,38 +120,42 @@ class Plan:
                 center_x=real("center_x", center_x) * (-1 if flip_u else 1),
                 center_y=real("center_y", center_y) * (-1 if flip_v else 1),
                 epsilon=real("epsilon", epsilon, positive=True),
-                double_precision=_is_double(dtype, wgt),
+                double_precision=_is_double(dtype, _device.take("wgt", wgt) or wgt),
                 flip_u=bool(flip_u),
                 flip_v=bool(flip_v),
                 flip_w=bool(flip_w),
                 do_wgridding=bool(do_wgridding),
                 divide_by_n=bool(divide_by_n),
-                backend=_backend_number(backend),
+                backend=_backend_number(backend, beside),
             )
             threads = integer("nthreads", nthreads, 0, _core.MAX_THREADS)
             self._real = np.float64 if options.double_precision else np.float32
             self._complex = np.complex128 if options.double_precision else np.complex64
-            self._uvw = _arrays.reals("uvw", uvw, np.float64, ("rows", 3))
-            self._freq = _arrays.reals("freq", freq, np.float64, ("channels",))
+            self._uvw = _arrays.reals("uvw", _device.on_host("uvw", uvw), np.float64, ("rows", 3))
+            self._freq = _arrays.reals("freq", _device.on_host("freq", freq), np.float64, ("channels",))
             self._vis_shape = (len(self._uvw), len(self._freq))
             self._dirty_shape = (options.npix_x, options.npix_y)
-            weights, self._mask = _arrays.weights_and_mask(wgt, mask, self._real, self._vis_shape)
+            self._options = options
+            self._beside = beside if beside and beside.place.backend == options.backend else None
+            weights, self._mask = self._take_weights(wgt, _device.on_host("mask", mask))
         if comm is not None:
             check_equal(comm, options._asdict())
 
-        self._comm, self._options = comm, options
+        self._comm = comm
         is_small = (
             len(self._uvw) * len(self._freq) <= _MOST_SMALL_SAMPLES and npix_x * npix_y <= _MOST_SMALL_PIXELS
         )
-        self._session = LentSession("Plan") if is_small and comm is None else Session("Plan", comm, threads)
+        is_lent = is_small and comm is None and _BACKENDS[options.backend] == "cpu"
+        self._session = LentSession("Plan") if is_lent else Session("Plan", comm, threads)
         self._sorted: Array | None = None  # the samples of a plan whose weights can change
-        self._weights = weights
+        self._weights, self._has_weights = weights, True  # the second: the library has them
         try:
-            if on_any(comm, any(array is not None and array.ndim == 3 for array in (weights, self._mask))):
-                self.set_weights(weights)
+            is_stacked = any(array is not None and array.ndim == 3 for array in (weights, self._mask))
+            if on_any(comm, is_stacked or isinstance(weights, DeviceArray)):
+                self.set_weights(wgt)
             else:
                 with self._session as handle:
-                    _core.make_plan(handle, options, self._uvw, self._freq, weights, self._mask)
+                    self._sort(handle, weights, self._mask)
         except BaseException:
             self.close()
             raise
@@ -140,37 +167,38 @@ class Plan:
         """
         with self._session as handle:
             with together(self._comm):
-                weights, mask = _arrays.weights_and_mask(wgt, self._mask, self._real, self._vis_shape)
+                weights, mask = self._take_weights(wgt, self._mask)
+                known = None if isinstance(weights, DeviceArray) else weights
                 if mask is not None and mask.ndim == 3:
-                    weights = np.where(mask, self._real(1) if weights is None else weights, self._real(0))
+                    weights = known = np.where(mask, self._real(1) if known is None else known, self._real(0))
                     mask = None
-                used = np.ones(self._vis_shape, np.bool_) if weights is None else weights != 0
+                used = np.ones(self._vis_shape, np.bool_) if known is None else known != 0
                 used = used.any(axis=0) if used.ndim == 3 else used
                 if mask is not None:
                     np.logical_and(used, mask, out=used)
             if on_any(self._comm, self._sorted is None or bool((used > self._sorted).any())):
                 used, self._sorted = used if self._sorted is None else used | self._sorted, None
-                _core.make_plan(handle, self._options, self._uvw, self._freq, None, used)
+                self._sort(handle, None, used)
                 self._sorted = used
-            self._weights = weights
+            self._weights, self._has_weights = weights, False
 
-    def vis2dirty(self, vis: ArrayLike, *, dirty: Array | None = None) -> Array:
+    def vis2dirty(self, vis: ArrayLike, *, dirty: Any = None) -> Any:
         """Returns the (npix_x, npix_y) image of the (rows, channels) `vis`, in `dirty` if that is given."""
-        return self._apply(_core.image, "vis", vis, "dirty", dirty)
+        return self._apply((_core.image, _core.device_image), "vis", vis, "dirty", dirty)
 
-    def dirty2vis(self, dirty: ArrayLike, *, vis: Array | None = None) -> Array:
+    def dirty2vis(self, dirty: ArrayLike, *, vis: Any = None) -> Any:
         """The adjoint: returns the visibilities of `dirty` times the weights, in `vis` if that is given."""
-        return self._apply(_core.predict, "dirty", dirty, "vis", vis)
+        return self._apply((_core.predict, _core.device_predict), "dirty", dirty, "vis", vis)
 
-    def hessian(self, image: ArrayLike, *, dirty: Array | None = None) -> Array:
+    def hessian(self, image: ArrayLike, *, dirty: Any = None) -> Any:
         """Degrids `image`, weights it once, and returns the image of that, in `dirty` if that is given."""
-        return self._apply(_core.hessian, "image", image, "dirty", dirty)
+        return self._apply((_core.hessian, _core.device_hessian), "image", image, "dirty", dirty)
 
     def close(self) -> None:
         """Frees the plan's memory and threads, and lets go of its arrays."""
         self._session.close()
         self._uvw = self._freq = np.empty(0)
-        self._weights = self._mask = self._sorted = None
+        self._weights = self._mask = self._sorted = self._beside = None
 
     def __enter__(self) -> "Plan":
         return self
@@ -181,34 +209,77 @@ class Plan:
     def _layout(self, name: str) -> tuple[DTypeLike, tuple[int, int]]:
         return (self._complex, self._vis_shape) if name == "vis" else (self._real, self._dirty_shape)
 
+    def _take_weights(
+        self, wgt: Any, mask: ArrayLike | None
+    ) -> tuple[Array | DeviceArray | None, Array | None]:
+        """Weights stay on a GPU if the library can use them as they are."""
+        array = _device.take("wgt", wgt)
+        if array is None:
+            return _arrays.weights_and_mask(wgt, mask, self._real, self._vis_shape)
+        if (
+            array.dtype != self._real
+            or (mask is not None and np.ndim(mask) == 3)
+            or self._options.backend != array.place.backend
+        ):
+            return self._take_weights(array.to_host(), mask)
+        _, mask = _arrays.weights_and_mask(None, mask, self._real, self._vis_shape)
+        return array.checked("wgt", (self._real,), self._vis_shape), mask
+
+    def _sort(self, handle: "_core.Handle", weights: Any, mask: Array | None) -> None:
+        beside = self._beside.place.memory if self._beside else 0
+        _core.make_plan(handle, self._options, beside, self._uvw, self._freq, weights, mask)
+
+    def _give_weights(self, handle: "_core.Handle", index: int | None) -> None:
+        weights = None if self._weights is None else _item(self._weights, index)
+        if isinstance(weights, _device.Place):
+            _core.set_device_weights(handle, weights)
+        else:
+            _core.set_weights(handle, weights)
+        self._has_weights = self._weights is None or self._weights.ndim == 2
+
+    def _take(self, name: str, given: ArrayLike, result_name: str, out: Any) -> tuple[Any, Any]:
+        """A call's input, and where its result goes: both on the host, or both on the GPU."""
+        dtype, shape = self._layout(name)
+        on_device, weights = _device.take(name, given), self._weights
+        source: Array | DeviceArray
+        if on_device:
+            source = on_device.checked(name, (dtype,), shape)
+        else:
+            source = _arrays.one_of(name, given, (dtype,), _arrays.stacked(given, shape))
+        leading = source.shape[:-2]
+        if weights is not None and weights.ndim == 3:
+            leading = weights.shape[:1]
+            _arrays.check_shape(name, source, (*leading, *shape)[-source.ndim :])
+        dtype, shape = self._layout(result_name)
+        if isinstance(source, DeviceArray):
+            return source, _device.output(result_name, out, dtype, (*leading, *shape), source, weights)
+        held = (
+            array for array in (self._uvw, self._freq, weights, self._mask) if isinstance(array, np.ndarray)
+        )
+        return source, _arrays.output(result_name, out, dtype, (*leading, *shape), source, *held)
+
     def _apply(
         self,
-        transform: "Callable[[_core.Handle, Array, Array], None]",
+        transforms: tuple[_Transform, _Transform],
         name: str,
         given: ArrayLike,
         result_name: str,
-        out: Array | None,
-    ) -> Array:
+        out: Any,
+    ) -> Any:
+        """`transforms` are the host's and the GPU's."""
         with self._session as handle:
-            weights = self._weights
             with together(self._comm):
-                dtype, shape = self._layout(name)
-                source = _arrays.one_of(name, given, (dtype,), _arrays.stacked(given, shape))
-                leading = source.shape[:-2]
-                if weights is not None and weights.ndim == 3:
-                    leading = weights.shape[:1]
-                    _arrays.check_shape(name, source, (*leading, *shape)[-source.ndim :])
-                held = (array for array in (self._uvw, self._freq, weights, self._mask) if array is not None)
-                dtype, shape = self._layout(result_name)
-                result = _arrays.output(result_name, out, dtype, (*leading, *shape), source, *held)
+                source, result = self._take(name, given, result_name, out)
+            leading, on_device = result.shape[:-2], isinstance(result, DeviceArray)
             check_equal(self._comm, {"the leading axis": leading})
             for index in range(*leading) if leading else [None]:
-                if self._sorted is not None:
-                    _core.set_weights(handle, None if weights is None else _item(weights, index))
-                transform(handle, _item(source, index), _item(result, index))
-        return _arrays.deliver(result, out)
+                if self._sorted is not None and on_any(self._comm, not self._has_weights):
+                    self._give_weights(handle, index)
+                transforms[on_device](handle, _item(source, index), _item(result, index))
+        return result.owner if on_device else _arrays.deliver(result, out)
 
 
-def _item(array: Array, index: int | None) -> Array:
-    item: Array = array[index] if array.ndim == 3 else array
-    return item
+def _item(array: Any, index: int | None) -> Any:
+    """One correlation, as the library takes it."""
+    item = array[index] if array.ndim == 3 else array
+    return item.place if isinstance(item, DeviceArray) else item

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from . import _arrays
-from ._arrays import Array
+from . import _arrays, _device
+from ._arrays import Shape
 from ._plan import Plan
 from ._ranks import Comm, together
 
@@ -19,6 +19,14 @@ def _plan_arguments(arguments: dict[str, Any], *others: str) -> dict[str, Any]:
     if unknown := arguments["tuning"].keys() - _IGNORED:
         raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
     return {name: value for name, value in arguments.items() if name not in ("tuning", *others)}
+
+
+def _input(name: str, value: ArrayLike, dtypes: tuple[DTypeLike, ...], shape: Shape) -> tuple[Any, Any]:
+    """What has its shape and type, and what to hand the plan."""
+    if on_device := _device.take(name, value):
+        return on_device.checked(name, dtypes, shape), value
+    array = _arrays.one_of(name, value, dtypes, _arrays.stacked(value, shape))
+    return array, array
 
 
 def vis2dirty(
@@ -42,9 +50,9 @@ def vis2dirty(
     center_x: float = 0,
     center_y: float = 0,
     comm: Comm | None = None,
-    dirty: Array | None = None,
+    dirty: Any = None,
     **tuning: float,
-) -> Array:
+) -> Any:
     """Returns the (npix_x, npix_y) image sum wgt Re{vis exp(2 pi i (u x + v y - w (n - 1)))}.
 
     uvw           (rows, 3), metres
@@ -63,19 +71,18 @@ def vis2dirty(
     tuning        ducc0's verbosity, sigma_*, allow_nshift and double_precision_accumulation have no effect
 
     `vis`, `wgt` and `mask` may each have a leading axis, for correlations. The result then has one too.
+    If `vis` is on a GPU, the work is done there, and the result stays there.
     """
     arguments = dict(locals())
     with together(comm):
         settings = _plan_arguments(arguments, "vis", "dirty")
-        values = _arrays.one_of(
-            "vis", vis, (np.complex64, np.complex128), _arrays.stacked(vis, ("rows", "channels"))
-        )
+        described, values = _input("vis", vis, (np.complex64, np.complex128), ("rows", "channels"))
         if dirty is not None:
-            _arrays.check_shape(
-                "dirty", np.asarray(dirty), _arrays.stacked(dirty, (npix_x or "npix_x", npix_y or "npix_y"))
-            )
-            settings["npix_x"], settings["npix_y"] = np.shape(dirty)[-2:]
-    with Plan(**settings, dtype=values.dtype) as plan:
+            image = _device.take("dirty", dirty) or np.asarray(dirty)
+            shape = ("correlations",) * (image.ndim == 3) + (npix_x or "npix_x", npix_y or "npix_y")
+            _arrays.check_shape("dirty", image, shape)
+            settings["npix_x"], settings["npix_y"] = image.shape[-2:]
+    with Plan(**settings, dtype=described.dtype, like=values) as plan:
         return plan.vis2dirty(values, dirty=dirty)
 
 
@@ -98,9 +105,9 @@ def dirty2vis(
     center_x: float = 0,
     center_y: float = 0,
     comm: Comm | None = None,
-    vis: Array | None = None,
+    vis: Any = None,
     **tuning: float,
-) -> Array:
+) -> Any:
     """The adjoint of vis2dirty(), which describes the arguments: returns (rows, channels) visibilities.
 
     `dirty` is float32 or float64, which sets the precision. The result is multiplied by `wgt`, is 0 where a
@@ -110,8 +117,7 @@ def dirty2vis(
     arguments = dict(locals())
     with together(comm):
         settings = _plan_arguments(arguments, "dirty", "vis")
-        image = _arrays.one_of(
-            "dirty", dirty, (np.float32, np.float64), _arrays.stacked(dirty, ("npix_x", "npix_y"))
-        )
-    with Plan(**settings, npix_x=image.shape[-2], npix_y=image.shape[-1], dtype=image.dtype) as plan:
+        described, image = _input("dirty", dirty, (np.float32, np.float64), ("npix_x", "npix_y"))
+    npix_x, npix_y = described.shape[-2:]
+    with Plan(**settings, npix_x=npix_x, npix_y=npix_y, dtype=described.dtype, like=image) as plan:
         return plan.dirty2vis(image, vis=vis)

@@ -36,8 +36,11 @@ typedef struct session {
     bool has_raised;
 } session;
 
-/* An "O&" converter from a capsule to its open session. */
+/* "O&" converters: from a capsule to its open session, to one that has a plan, and from a number to a
+ * pointer. */
 int to_session(PyObject *capsule, void *result);
+int to_planned_session(PyObject *capsule, void *result);
+int to_address(PyObject *number, void *result);
 
 void begin_call(session *self);
 

@@ -35,21 +35,28 @@ static skf_status start_plan(session *self, const skf_plan_options *options)
     return skf_ok();
 }
 
+int to_address(PyObject *number, void *result)
+{
+    *(void **)result = PyLong_AsVoidPtr(number);
+    return !PyErr_Occurred();
+}
+
 /* It takes the place of any other. */
 static PyObject *make_plan(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     session *self;
     skf_plan_options options;
     Py_buffer arrays[BLOCK_ARRAYS];
-    if (!PyArg_ParseTuple(arguments, "O&O&y*y*z*z*", to_session, &self, to_options, &options, &arrays[UVW],
-                          &arrays[FREQUENCIES], &arrays[WEIGHTS], &arrays[MASK]))
+    if (!PyArg_ParseTuple(arguments, "O&O&O&y*y*z*z*", to_session, &self, to_options, &options, to_address,
+                          &options.beside, &arrays[UVW], &arrays[FREQUENCIES], &arrays[WEIGHTS],
+                          &arrays[MASK]))
         return NULL;
     empty_session(self);
     memcpy(self->arrays, arrays, sizeof arrays);
     return none_if(CALL(self, start_plan(self, &options)));
 }
 
-static int to_planned_session(PyObject *capsule, void *result)
+int to_planned_session(PyObject *capsule, void *result)
 {
     if (to_session(capsule, result) && !(*(session **)result)->plan)
         PyErr_SetString(PyExc_ValueError, "the plan is lost, as it could not be sorted for its new weights");

@@ -67,7 +67,7 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
     return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 {
     STANDIN_REQUIRE(exists(dev));
     STANDIN_MAY_FAIL(CUDA_ERROR_UNKNOWN);
@@ -79,17 +79,25 @@ CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
 {
     STANDIN_REQUIRE(exists(dev) && len >= 13);
     STANDIN_MAY_FAIL(CUDA_ERROR_UNKNOWN);
-    snprintf(pciBusId, len, "FFFF:%02X:00.0", dev);
+    snprintf(pciBusId, len, "FFFF:%02X:00.0", dev / (int)standin_setting("STANDIN_SLICES", 1));
     return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
-    const bool major = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
-    STANDIN_REQUIRE(exists(dev) && (major || attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
-    STANDIN_MAY_FAIL(CUDA_ERROR_UNKNOWN);
     const int capability = (int)standin_setting("STANDIN_CAPABILITY", 75);
-    *pi = major ? capability / 10 : capability % 10;
+    const int answers[] = {
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = capability / 10,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = capability % 10,
+        [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = (int)standin_setting("STANDIN_UNITS", 132),
+        [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 1980000,
+        [CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE] = 2619000,
+        [CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH] = 5120,
+        [CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO] = 2,
+    };
+    STANDIN_REQUIRE(exists(dev) && attrib < sizeof answers / sizeof answers[0]);
+    STANDIN_MAY_FAIL(CUDA_ERROR_UNKNOWN);
+    *pi = answers[attrib];
     return CUDA_SUCCESS;
 }
 

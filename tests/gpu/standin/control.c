@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "standin.h"
 
@@ -42,6 +43,9 @@ bool standin_fails(const char *function)
     while (tally->function && tally->function != function)
         tally++;
     STANDIN_REQUIRE(tally < tallies + MOST_FUNCTIONS);
+    if (!tally->function && getenv("STANDIN_TRACE"))
+        fprintf(stderr, "stand-in: first %s on the %s thread\n", function,
+                gettid() == getpid() ? "main" : "other");
     tally->function = function;
     tally->calls++;
 

@@ -41,6 +41,8 @@ typedef struct {
 #define global_index() ((int64_t)standin_place.group * standin_place.threads + standin_place.thread)
 #define group_barrier() standin_barrier()
 #define atomic_add_real(target, value) (*(target) += (value))
+#define atomic_add(target, value) __atomic_fetch_add(target, value, __ATOMIC_RELAXED)
+#define atomic_or(target, value) __atomic_fetch_or(target, value, __ATOMIC_RELAXED)
 #define count_bits(word) __builtin_popcount(word)
 #define cospi(x) cos(M_PI *(x))
 #define sinpi(x) sin(M_PI *(x))

@@ -129,7 +129,11 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     void *code = dlsym(RTLD_DEFAULT, name);
     if (!code)
         return CUDA_ERROR_NOT_FOUND;
-    CUfunction kernel = *hfunc = &hmod->kernels[hmod->count++];
+    CUfunction kernel = hmod->kernels;
+    while (kernel->code && memcmp(&kernel->code, &code, sizeof code) != 0)
+        kernel++;
+    hmod->count += !kernel->code;
+    *hfunc = kernel;
     memcpy(&kernel->code, &code, sizeof code);
     kernel->description = dlsym(RTLD_DEFAULT, description);
     kernel->device = standin_device();

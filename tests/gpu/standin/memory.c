@@ -17,17 +17,39 @@ static struct array {
 
 static CUdeviceptr next_address = FIRST_ADDRESS;
 static size_t allocated;
+static int64_t bus_bytes;
+
+int64_t standin_bus_bytes(void)
+{
+    return bus_bytes;
+}
 
 bool standin_is_device_address(CUdeviceptr address)
 {
     return address >= FIRST_ADDRESS && address < next_address;
 }
 
-void *standin_memory(CUdeviceptr address, size_t bytes)
+static const struct array *last_before(CUdeviceptr address)
 {
     const struct array *array = newest;
     while (array && array->address > address)
         array = array->older;
+    return array;
+}
+
+CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
+{
+    const struct array *array = last_before(ptr);
+    STANDIN_REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+    if (!array || ptr >= array->address + array->bytes)
+        return CUDA_ERROR_INVALID_VALUE;
+    *(int *)data = array->device;
+    return CUDA_SUCCESS;
+}
+
+void *standin_memory(CUdeviceptr address, size_t bytes)
+{
+    const struct array *array = last_before(address);
     STANDIN_REQUIRE(array && address + bytes <= array->address + array->bytes);
     STANDIN_REQUIRE(array->device == standin_device());
     return array->memory + (address - array->address);
@@ -114,12 +136,14 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t By
 {
     STANDIN_REQUIRE(srcHost);
     STANDIN_MAY_FAIL(CUDA_ERROR_UNKNOWN);
+    bus_bytes += (int64_t)ByteCount;
     return queue_copy(hStream, standin_memory(dstDevice, ByteCount), srcHost, ByteCount);
 }
 
 CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
 {
     STANDIN_MAY_FAIL(CUDA_ERROR_UNKNOWN);
+    bus_bytes += (int64_t)ByteCount;
     return queue_copy(hStream, dstHost, standin_memory(srcDevice, ByteCount), ByteCount);
 }
 

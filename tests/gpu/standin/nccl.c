@@ -174,7 +174,8 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId c
     gethostname(host, sizeof host);
     *comm = standin_new(sizeof **comm);
     **comm = (struct ncclComm){.id = commId, .rank = rank, .ranks = nranks, .state = ncclInProgress};
-    snprintf((*comm)->current.gpu, sizeof(*comm)->current.gpu, "%s %d", host, standin_device());
+    snprintf((*comm)->current.gpu, sizeof(*comm)->current.gpu, "%s %d", host,
+             standin_device() / (int)standin_setting("STANDIN_SLICES", 1));
     return ncclInProgress;
 }
 

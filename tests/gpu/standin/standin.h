@@ -5,8 +5,10 @@
  * - Kernels are the real source, compiled for the host.
  * - A misuse that the vendor's documents forbid aborts with a message, and so does a leak at exit.
  *
- * STANDIN_GPUS is the number of devices (1). STANDIN_BYTES is where allocations start to fail, although more
- * was said to be free. STANDIN_FAIL names a function that always fails. */
+ * STANDIN_GPUS is the number of devices (1), of which STANDIN_SLICES (1) are MIG slices of one GPU. Each
+ * claims STANDIN_UNITS multiprocessors (132). STANDIN_BYTES is where allocations start to fail, although more
+ * was said to be free. STANDIN_FAIL names a function that always fails. STANDIN_TRACE prints each one's first
+ * call. */
 #ifndef TESTS_STANDIN_H
 #define TESTS_STANDIN_H
 
@@ -34,6 +36,9 @@ const standin_tally *standin_tallies(void);
 /* Arrays, streams, events, modules, plans, communicators and pushed contexts that have not been given back.
  */
 int standin_live_objects(void);
+
+/* All bytes that have been copied to or from the host. */
+int64_t standin_bus_bytes(void);
 
 /* --- Between the stand-ins */
 

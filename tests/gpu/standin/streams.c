@@ -36,10 +36,11 @@ struct CUevent_st {
 };
 
 static int64_t pending;
+static struct CUstream_st legacy; /* which only other libraries use */
 
 bool standin_is_idle(void)
 {
-    return pending == 0;
+    return pending == legacy.queued - legacy.done;
 }
 
 /* Other streams go first, as far as they are waited for. That exposes a copy into a buffer still in use. */
@@ -75,8 +76,15 @@ static CUresult finish(const char *function, mark goal)
     return standin_fails(function) ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
 }
 
+static CUstream resolve(CUstream stream)
+{
+    legacy.device = standin_device();
+    return stream == CU_STREAM_LEGACY ? &legacy : stream;
+}
+
 static mark end_of(CUstream stream)
 {
+    stream = resolve(stream);
     STANDIN_REQUIRE(stream && stream->device == standin_device());
     return (mark){stream, stream->queued};
 }
@@ -95,7 +103,7 @@ static step *append(CUstream stream, size_t bytes)
 
 void standin_queue(CUstream stream, bool (*run)(void *arguments), const void *arguments, size_t bytes)
 {
-    step *added = append(stream, bytes);
+    step *added = append(resolve(stream), bytes);
     added->run = run;
     memcpy(added->arguments, arguments, bytes);
 }
