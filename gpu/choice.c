@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <limits.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,16 +61,24 @@ static uint64_t hash_of(const void *key, size_t bytes)
     return hash;
 }
 
+/* Where the process first looked for devices. An unbound one may move, and must still choose the device that
+ * it has started. */
+static int home_domain(void)
+{
+    static atomic_int home = -1;
+    unsigned cpu, domain;
+    if (home < 0)
+        home = getcpu(&cpu, &domain) == 0 ? (int)domain : 0;
+    return home;
+}
+
 void skf_gpu_add_candidate(skf_gpu_candidates *candidates, const void *key, size_t key_bytes,
                            const char *pci_address)
 {
-    unsigned cpu, domain;
-    if (getcpu(&cpu, &domain) != 0)
-        domain = 0;
     candidates->devices[candidates->count++] = (struct skf_gpu_candidate){
         .identity = hash_of(key, key_bytes),
         .board = *pci_address ? hash_of(pci_address, strlen(pci_address)) : hash_of(key, key_bytes),
-        .distance = skf_gpu_distance("/sys", pci_address, (int)domain),
+        .distance = skf_gpu_distance("/sys", pci_address, home_domain()),
     };
 }
 

@@ -47,7 +47,6 @@ struct skf_gpu_fft {
 /* `self` is the driver's own state. Arguments have been checked, and no size is 0. */
 typedef struct skf_gpu_driver {
     skf_backend backend;
-    const char *const *fft_files; /* which are loaded only once a device has been found; may be NULL */
 
     /* Loads the libraries and lists the devices. `wanted` says that the user named this driver. Unless
      * `memory` is NULL, it lists only the device that holds that. */

@@ -27,13 +27,3 @@ skf_status skf_library_load(const char *title, const char *const *files, const c
     dlclose(library);
     return status;
 }
-
-bool skf_library_is_loaded(const char *const *files)
-{
-    void *library = NULL;
-    for (; *files && !library; files++)
-        library = dlopen(*files, RTLD_LAZY | RTLD_NOLOAD);
-    if (library)
-        dlclose(library);
-    return library != NULL;
-}

@@ -16,6 +16,4 @@
 skf_status skf_library_load(const char *title, const char *const *files, const char *const *functions,
                             void *table);
 
-bool skf_library_is_loaded(const char *const *files);
-
 #endif

@@ -1,4 +1,5 @@
 /* Finding a device for each rank, with all ranks succeeding or failing together. */
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,8 @@
 
 /* In the order in which SKF_BACKEND_AUTO tries them. */
 static const skf_gpu_driver *const drivers[] = {&skf_gpu_cuda, &skf_gpu_opencl, NULL};
+
+static atomic_bool is_warm; /* the process has opened a device */
 
 typedef struct request {
     bool wanted;
@@ -59,6 +62,7 @@ static skf_status start(skf_team *team, const request *asked, skf_gpu *gpu)
     info->sharers = candidates.devices[candidates.chosen].load;
     info->largest_array = INT64_MAX;
     SKF_TRY(agree(team, gpu->driver->open(gpu->self, candidates.chosen, info)));
+    is_warm = true;
 
     /* Between these two agreements every sharer has its context, and none has allocated. */
     int64_t free_bytes = 0;
@@ -144,7 +148,8 @@ void skf_gpu_warm(skf_backend backend, bool is_alone_on_node)
         if ((*driver)->survey(backend != SKF_BACKEND_AUTO, NULL, &self, &candidates).code == SKF_OK &&
             (is_alone_on_node || candidates.count == 1)) {
             skf_gpu_choose(&candidates, 1);
-            (*driver)->open(self, candidates.chosen, &(skf_gpu_info){0});
+            if ((*driver)->open(self, candidates.chosen, &(skf_gpu_info){0}).code == SKF_OK)
+                is_warm = true;
         }
         if (self)
             (*driver)->close(self);
@@ -153,10 +158,7 @@ void skf_gpu_warm(skf_backend backend, bool is_alone_on_node)
 
 bool skf_gpu_is_warm(void)
 {
-    for (const skf_gpu_driver *const *driver = drivers; *driver; driver++)
-        if ((*driver)->fft_files && skf_library_is_loaded((*driver)->fft_files))
-            return true;
-    return false;
+    return is_warm;
 }
 
 skf_gpu *skf_gpu_branch(skf_gpu *root)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs every GPU test and benchmark on this machine's GPUs, and writes a report. It needs no network.
 
-The tests run again under compute-sanitizer, and ncu times the kernels alone, where those are on PATH.
+The tests run again under compute-sanitizer if that is on PATH. ncu times the kernels alone.
 """
 
 import argparse
@@ -146,9 +146,10 @@ def profile(bench: Bench, preset: str, peak: dict[str, Any]) -> Iterator[str]:
         "--metrics",
         f"{nanoseconds},{traffic}",
     ]
-    lines = (
-        bench.run("ncu", *options, bench.plans, "cuda", preset, "single", 0, may_fail=True) or ""
-    ).splitlines()
+    text = bench.run("ncu", *options, bench.plans, "cuda", preset, "single", 0)
+    if text is None:
+        yield row(preset, "FAILED: ncu must be on PATH, and be allowed to read the GPU's counters")
+    lines = (text or "").splitlines()
     sums: dict[str, Counter[str]] = defaultdict(Counter)
     for launch in csv.DictReader(line for line in lines if line.startswith('"')):
         value = float(launch["Metric Value"].replace(",", ""))
@@ -268,9 +269,7 @@ def report(bench: Bench, parts: list[str], gpus: int, scratch: Path) -> Iterator
         "tests": tests(bench, backends, scratch),
         "sanitizer": sanitizer(bench, scratch) if sanitizes else iter(["\ncompute-sanitizer was not run."]),
         "plans": plans(bench, backends),
-        "kernels": kernels(bench, peak)
-        if "cuda" in backends and shutil.which("ncu")
-        else iter(["\nncu was not run."]),
+        "kernels": kernels(bench, peak) if "cuda" in backends else iter(["\nncu needs CUDA."]),
         "command": command(bench, backends[0], gpus, scratch),
         "reduce": reduce(bench, backends[0], gpus),
     }

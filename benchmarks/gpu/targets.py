@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-import cupy
-import peer
 from cases import BUILD, GEOMETRY, SKYFOLD, SMALL, Case, Row, describe_machine
 
 BACKENDS = ["cpu", "cuda", "auto"]
@@ -42,14 +40,20 @@ def sides(cases: list[Case], repeats: int, *options: str) -> Iterator[list[str]]
         yield [case.name, *times, f"{gain:.2f}", rounds[-1]["auto"]["backend"], f"{loss:.2f}"]
 
 
+def calls(cases: list[Case], repeats: int) -> Iterator[list[str]]:
+    import peer  # only this part needs CuPy and cuFINUFFT
+
+    return peer.calls(cases, repeats)
+
+
 def cleaning(cases: list[Case], repeats: int) -> Iterator[list[str]]:
     return sides(cases, repeats, "--clean")
 
 
 PARTS = {
-    "calls": (peer.calls, ["dense", "survey"], "2e9 samples a second; 1.5 times the peer without w, 3 with"),
     "cleaning": (cleaning, ["lofar"], "3 times as fast as on 16 cores"),
     "auto": (sides, [*SMALL, *GEOMETRY], "at most 1.1 times the faster side"),
+    "calls": (calls, ["dense", "survey"], "2e9 samples a second; 1.5 times the peer without w, 3 with"),
 }
 
 
@@ -64,7 +68,8 @@ def main() -> None:
     if unknown := (set(arguments.parts) - set(PARTS)) | (set(sets) - {*SMALL, *GEOMETRY}):
         parser.error(f"no such part or set: {', '.join(unknown)}")
 
-    print(f"# {cupy.cuda.runtime.getDeviceProperties(0)['name'].decode()}, and {describe_machine()}")
+    cards = subprocess.check_output(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], text=True)
+    print(f"# {cards.splitlines()[0]}, and {describe_machine()}")
     for part in arguments.parts or PARTS:
         measure, own_sets, target = PARTS[part]
         print(f"\n## {part}\n\nThe target on an H100: {target}.\n")

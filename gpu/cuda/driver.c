@@ -7,8 +7,6 @@
 #define LEAST_CAPABILITY 75
 #define CUFFT(cuda, function, ...) check_fft(#function, (cuda)->fft.function(__VA_ARGS__))
 
-static const char *const fft_files[] = {"libcufft.so.12", "libcufft.so.11", "libcufft.so", NULL};
-
 skf_status skf_cuda_check(const skf_cuda *cuda, const char *function, CUresult result)
 {
     if (result == CUDA_SUCCESS)
@@ -108,6 +106,7 @@ static skf_status survey(bool wanted, const void *memory, void **self, skf_gpu_c
         return skf_fail(SKF_ERROR_UNAVAILABLE, "CUDA finds no GPU of compute capability %d.%d or later",
                         LEAST_CAPABILITY / 10, LEAST_CAPABILITY % 10);
 
+    static const char *const fft_files[] = {"libcufft.so.12", "libcufft.so.11", "libcufft.so", NULL};
     static const char *const functions[] = {SKF_CUFFT_FUNCTIONS(SKF_LIBRARY_NAME) NULL};
     return skf_library_load("cuFFT", fft_files, functions, &cuda->fft);
 }
@@ -359,7 +358,6 @@ static skf_status wait_stream(void *self, skf_gpu_stream stream)
 
 const skf_gpu_driver skf_gpu_cuda = {
     .backend = SKF_BACKEND_CUDA,
-    .fft_files = fft_files,
     .survey = survey,
     .open = open_device,
     .close = close_device,

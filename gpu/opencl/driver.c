@@ -49,8 +49,6 @@ typedef struct skf_opencl {
 #define MAX_PLATFORMS 16
 #define INTEL 0x8086
 
-static const char *const fft_files[] = {"libclFFT.so.2", NULL};
-
 /* For the results of clFFT too, which extend OpenCL's. */
 static skf_status check(const char *function, cl_int result)
 {
@@ -155,6 +153,7 @@ static int users;
 
 static skf_status start_fft(skf_opencl *opencl)
 {
+    static const char *const fft_files[] = {"libclFFT.so.2", NULL};
     static const char *const functions[] = {CLFFT_FUNCTIONS(SKF_LIBRARY_NAME) NULL};
     SKF_TRY(skf_library_load("clFFT", fft_files, functions, &opencl->fft));
 
@@ -528,7 +527,6 @@ static skf_status wait_stream(void *self, skf_gpu_stream stream)
 
 const skf_gpu_driver skf_gpu_opencl = {
     .backend = SKF_BACKEND_OPENCL,
-    .fft_files = fft_files,
     .survey = survey,
     .open = open_device,
     .close = close_device,

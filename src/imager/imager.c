@@ -91,7 +91,7 @@ static void foresee_plans(skf_imager *self, skf_plan_options *plans)
     plans->calls = passes * observation->options.pol_count;
     if (!self->is_distributed)
         skf_foresee_plans(observation->context, plans, skf_count_parts(observation),
-                          observation->inputs->samples);
+                          observation->options.pol_count, observation->inputs->samples);
 }
 
 /* Finds all that can be wrong before any long work starts, and makes the budget. */

@@ -31,11 +31,13 @@ static double count_calls(const skf_plan_options *options)
     return options->calls ? options->calls : 10;
 }
 
-void skf_foresee_plans(skf_context *context, const skf_plan_options *options, int64_t plans, int64_t samples)
+void skf_foresee_plans(skf_context *context, const skf_plan_options *options, int64_t plans, int arrays,
+                       int64_t samples)
 {
     const skf_backend backend = skf_backend_asked(options);
     skf_gpu_settings settings;
     context->devices.plans = (double)plans;
+    context->devices.arrays = arrays;
     if (backend == SKF_BACKEND_CPU || skf_gpu_read_settings(&settings).code != SKF_OK)
         return;
     const double pixels = (double)plans * (double)options->pixels_x * (double)options->pixels_y;
@@ -48,17 +50,21 @@ void skf_foresee_plans(skf_context *context, const skf_plan_options *options, in
         skf_devices_start(&context->devices, context->layout, backend);
 }
 
-/* What a GPU takes for a plan besides its kernels. Each rank's values cross the bus once, and an image for
- * each call. */
-static double overhead_of_gpu(const skf_context *context, const skf_plan_options *options, const skf_fov *fov,
-                              const skf_coverage *coverage, double start_seconds)
+/* What crosses a rank's bus: uvw and weights once, values once for each array, and an image for each call. */
+static double count_bus_bytes(const skf_devices *devices, const skf_plan_options *options, const skf_fov *fov,
+                              const skf_coverage *coverage, int64_t rows)
 {
-    const skf_devices *devices = &context->devices;
+    const double arrays = devices->arrays > 0 ? devices->arrays : count_calls(options);
+    const double reals = (1 + 2 * arrays) * (double)coverage->samples / coverage->ranks;
+    return 3 * sizeof(double) * (double)rows + reals * (double)skf_real_bytes(fov->precision) +
+           count_calls(options) * (double)skf_image_bytes(fov);
+}
+
+/* What a GPU takes for a plan besides its kernels. */
+static double overhead_of_gpu(const skf_devices *devices, double bytes, double start_seconds)
+{
     const double delay = skf_devices_delay(devices, start_seconds);
     const double ending = delay > 0 && !devices->is_starting ? ending_share * start_seconds : 0;
-    const double bytes =
-        3.0 * (double)skf_real_bytes(fov->precision) * (double)coverage->samples / coverage->ranks +
-        count_calls(options) * (double)skf_image_bytes(fov);
     return (delay + ending) / fmax(devices->plans, 1) + plan_share * start_seconds + bytes / bus_rate;
 }
 
@@ -82,7 +88,7 @@ static skf_status agree_on_gain(const skf_context *context, double *gain)
 }
 
 skf_status skf_choose_gpu(skf_context *context, const skf_plan_options *options, const skf_fov *fov,
-                          const skf_coverage *coverage, skf_gpu **gpu)
+                          const skf_coverage *coverage, int64_t rows, skf_gpu **gpu)
 {
     const skf_backend backend = skf_backend_asked(options);
     skf_devices *devices = &context->devices;
@@ -99,7 +105,8 @@ skf_status skf_choose_gpu(skf_context *context, const skf_plan_options *options,
         (passes * unmodelled * skf_model_pass(&skf_cpu_costs, fov, coverage, options->epsilon) +
          sorting_a_sample * (double)coverage->samples) /
         count_cores(context);
-    double gain = on_cpu - overhead_of_gpu(context, options, fov, coverage, settings.start_seconds);
+    const double bytes = count_bus_bytes(devices, options, fov, coverage, rows);
+    double gain = on_cpu - overhead_of_gpu(devices, bytes, settings.start_seconds);
     SKF_TRY(agree_on_gain(context, &gain));
     if (gain <= 0)
         return skf_ok();
@@ -109,7 +116,7 @@ skf_status skf_choose_gpu(skf_context *context, const skf_plan_options *options,
     SKF_TRY(skf_devices_open(devices, context->team, backend, NULL, &found));
     if (!found)
         return skf_ok();
-    gain = on_cpu - overhead_of_gpu(context, options, fov, coverage, settings.start_seconds) -
+    gain = on_cpu - overhead_of_gpu(devices, bytes, settings.start_seconds) -
            kernels_of_gpu(found, options, fov, *coverage);
     SKF_TRY(agree_on_gain(context, &gain));
     *gpu = gain > 0 ? found : NULL;

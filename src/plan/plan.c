@@ -146,12 +146,14 @@ static skf_status prepare(skf_plan *plan, const skf_block *blocks, int64_t count
     if (status.code == SKF_OK)
         status = skf_find_coverage(context->pool, &plan->fov, blocks, count, &coverage, &occupancy);
     SKF_TRY(skf_agree(context, status));
-    for (int64_t b = 0; b < count; b++)
+    int64_t rows = 0, room;
+    for (int64_t b = 0; b < count; b++) {
         plan->has_own_weights |= blocks[b].weights != NULL;
-    int64_t room;
+        rows += blocks[b].rows;
+    }
     SKF_TRY(compare_ranks(plan, &coverage, &occupancy, &room));
 
-    SKF_TRY(skf_choose_gpu(context, &plan->options, &plan->fov, &coverage, &plan->gpu));
+    SKF_TRY(skf_choose_gpu(context, &plan->options, &plan->fov, &coverage, rows, &plan->gpu));
     status = sort_to_fit(plan, blocks, count, coverage, room);
     /* A GPU that nobody asked for must not fail a plan that the CPU can carry out. */
     const bool has_failed = status.code != SKF_OK && status.code != SKF_ERROR_INTERRUPTED;

@@ -11,6 +11,7 @@ typedef struct skf_devices {
     skf_gpu *roots[SKF_BACKEND_OPENCL + 1]; /* by back end; that of SKF_BACKEND_AUTO is one of the others */
     bool has_none;                          /* for SKF_BACKEND_AUTO */
     double plans;                           /* that are expected to share the start; 0 for one */
+    double arrays; /* of values that each keeps on the device; 0 if every call brings its own */
 
     pthread_t starter;
     bool is_starting, is_alone_on_node;

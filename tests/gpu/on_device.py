@@ -29,7 +29,7 @@ def close(result, truth):
 
 def calls():
     """Every array may be on the device, and weights may change and have a leading axis."""
-    placed = shared | {name: put(shared[name]) for name in ("uvw", "freq")}
+    placed = shared | {name: put(np.asfortranarray(shared[name])) for name in ("uvw", "freq")}
     with (
         skyfold.Plan(**shared, **SIZE, wgt=weights[0], mask=mask) as cpu,
         skyfold.Plan(**placed, **SIZE, wgt=put(weights[0]), mask=put(mask)) as gpu,
@@ -49,6 +49,13 @@ def calls():
 
 def single_calls():
     close(skyfold.vis2dirty(**shared, **SIZE, vis=put(vis)), skyfold.vis2dirty(**shared, **SIZE, vis=vis))
+
+    class Convertible(Array):
+        def __array__(self):
+            return self.get()
+
+    image = skyfold.vis2dirty(**shared, **SIZE, vis=Convertible(put.args[0], vis))
+    assert np.array_equal(image, skyfold.vis2dirty(**shared, **SIZE, vis=vis))
     wide = weights[0].astype(np.float64)
     close(
         skyfold.dirty2vis(**shared, wgt=put(wide), dirty=put(model)),
@@ -72,7 +79,7 @@ def refusals():
         assert np.isfinite(plan.hessian(image).get()).all()
     with (
         skyfold.Plan(**shared, **SIZE, dtype=np.float32) as plan,
-        pytest.raises(ValueError, match="on the CPU"),
+        pytest.raises(ValueError, match="like=image"),
     ):
         plan.hessian(image)
 

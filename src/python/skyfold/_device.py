@@ -35,6 +35,7 @@ class DeviceArray:
     place: Place
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    strides: tuple[int, ...]  # in elements; none if it is contiguous, in C's order
 
     @property
     def ndim(self) -> int:
@@ -50,6 +51,8 @@ class DeviceArray:
 
     def checked(self, name: str, dtypes: tuple[DTypeLike, ...], shape: Shape) -> "DeviceArray":
         """`shape` may follow a leading axis."""
+        if self.strides:
+            raise ValueError(f"{name} is on a GPU, and must then be contiguous, in C's order")
         if self.dtype not in dtypes:
             wanted = " or ".join(np.dtype(dtype).name for dtype in dtypes)
             raise TypeError(f"{name} has the type {self.dtype}; it must be {wanted}")
@@ -64,9 +67,12 @@ class DeviceArray:
         return -other.nbytes < apart + other.place.offset - self.place.offset < self.nbytes
 
     def to_host(self) -> Array:
-        array = np.empty(self.shape, self.dtype)
-        _core.read_device(self.place, array)
-        return array
+        reach = [(count - 1) * stride for count, stride in zip(self.shape, self.strides, strict=False)]
+        before, size = -sum(min(step, 0) for step in reach), self.dtype.itemsize
+        span = np.empty(sum(map(abs, reach)) + 1 if reach else self.shape, self.dtype)
+        _core.read_device(self.place._replace(offset=self.place.offset - before * size), span)
+        strides = [stride * size for stride in self.strides]
+        return np.ndarray(self.shape, self.dtype, span, before * size, strides) if reach else span
 
     def new(self, shape: tuple[int, ...], dtype: DTypeLike) -> Any:
         """An array of the same library, on the same device."""
@@ -82,24 +88,29 @@ class DeviceArray:
         raise TypeError(f"cannot make a {type(owner).__name__}; pass an array to take the result")
 
 
+def _converts(value: Any) -> bool:
+    """JAX's arrays do, and cannot be written to. CuPy's and PyTorch's refuse while they are on a GPU."""
+    with contextlib.suppress(AttributeError, TypeError, RuntimeError):
+        return value.__array__() is not None
+    return False
+
+
 def take(name: str, value: Any) -> DeviceArray | None:
-    """None for anything that is not on a GPU."""
+    """None for anything that NumPy can read."""
     if type(value) is np.ndarray or not hasattr(value, "__dlpack_device__"):
         return None
     kind = value.__dlpack_device__()[0]
-    if kind in _ON_HOST:
+    if kind in _ON_HOST or _converts(value):
         return None
     if kind not in _BACKENDS:
         raise TypeError(f"{name} is on a device of DLPack's type {int(kind)}; only CUDA's and OpenCL's serve")
     backend = _BACKENDS[kind]
     capsule = value.__dlpack__(stream=_LEGACY_STREAM if backend == _CUDA else None)
-    memory, offset, code, bits, shape, is_contiguous = _core.describe(capsule)
+    memory, offset, code, bits, shape, strides = _core.describe(capsule)
     if code not in _KINDS or bits not in (8, 16, 32, 64, 128):
         raise TypeError(f"{name} has a type of {bits} bits that NumPy lacks")
-    if not is_contiguous:
-        raise ValueError(f"{name} is on a GPU, and must then be contiguous, in C's order")
     dtype = np.dtype(f"{_KINDS[code]}{bits // 8}")
-    return DeviceArray(value, capsule, Place(backend, memory, offset), shape, dtype)
+    return DeviceArray(value, capsule, Place(backend, memory, offset), shape, dtype, strides)
 
 
 def on_host(name: str, value: Any) -> Any:

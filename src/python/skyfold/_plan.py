@@ -218,6 +218,7 @@ class Plan:
             return _arrays.weights_and_mask(wgt, mask, self._real, self._vis_shape)
         if (
             array.dtype != self._real
+            or array.strides
             or (mask is not None and np.ndim(mask) == 3)
             or self._options.backend != array.place.backend
         ):
@@ -228,6 +229,7 @@ class Plan:
     def _sort(self, handle: "_core.Handle", weights: Any, mask: Array | None) -> None:
         beside = self._beside.place.memory if self._beside else 0
         _core.make_plan(handle, self._options, beside, self._uvw, self._freq, weights, mask)
+        self._beside = None  # the session now has that GPU
 
     def _give_weights(self, handle: "_core.Handle", index: int | None) -> None:
         weights = None if self._weights is None else _item(self._weights, index)
@@ -242,6 +244,8 @@ class Plan:
         dtype, shape = self._layout(name)
         on_device, weights = _device.take(name, given), self._weights
         source: Array | DeviceArray
+        if on_device and self._options.backend != on_device.place.backend:
+            raise ValueError(f"{name} is on a GPU that this plan was not made for; make it with like={name}")
         if on_device:
             source = on_device.checked(name, (dtype,), shape)
         else:

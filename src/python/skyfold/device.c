@@ -20,16 +20,23 @@ static bool is_contiguous(const tensor *t)
     return fits || stride == 0;
 }
 
+static PyObject *to_tuple(const int64_t *numbers, int count)
+{
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; i++)
+        PyTuple_SET_ITEM(tuple, i, PyLong_FromLongLong(numbers[i]));
+    return tuple;
+}
+
 /* The capsule stays unconsumed, so it keeps the memory until it is destroyed. */
 static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     const tensor *t = PyCapsule_GetPointer(capsule, "dltensor");
-    PyObject *shape = t ? PyTuple_New(t->ndim) : NULL;
-    for (int axis = 0; shape && axis < t->ndim; axis++)
-        PyTuple_SET_ITEM(shape, axis, PyLong_FromLongLong(t->shape[axis]));
-    return shape ? Py_BuildValue("NKiiNN", PyLong_FromVoidPtr(t->data), (unsigned long long)t->byte_offset,
-                                 t->code, t->bits * t->lanes, shape, PyBool_FromLong(is_contiguous(t)))
-                 : NULL;
+    if (!t)
+        return NULL;
+    return Py_BuildValue("NKiiNN", PyLong_FromVoidPtr(t->data), (unsigned long long)t->byte_offset, t->code,
+                         t->bits * t->lanes, to_tuple(t->shape, t->ndim),
+                         to_tuple(t->strides, is_contiguous(t) ? 0 : t->ndim));
 }
 
 /* An "O&" converter from the tuple skyfold._device.Place. */
