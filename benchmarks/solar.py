@@ -2,12 +2,14 @@
 """The figures and pictures of docs/solar.md. SKYFOLD is the program, such as build/skyfold.
 
 benchmarks/solar.py tiles SKYFOLD              error against tile size
+benchmarks/solar.py optics SKYFOLD             speckle behind adaptive optics, and a narrow band
 benchmarks/solar.py stack SKYFOLD              stack beside the same steps in NumPy, SciPy and scikit-image
 benchmarks/solar.py ranks SKYFOLD              speckle on one rank and on two
 benchmarks/solar.py plot OUT.png RESULTS.json  what `skyfold bench scatter --json` wrote
 benchmarks/solar.py pictures SKYFOLD DATA OUT.png   before and after, from the real files in the folder DATA
 """
 
+import itertools
 import os
 import runpy
 import statistics
@@ -156,7 +158,29 @@ def stack(skyfold: str) -> None:
 def ranks(skyfold: str) -> None:
     run(skyfold, "simulate", "solar", BURST, "--size", 512, "--uniform")
     job = [skyfold, "solar", BURST, "--output", OUT, "--method", "speckle", "--threads", 1]
-    race({"2 ranks": lambda: run("mpirun", "-n", 2, *job), "1 rank": lambda: run("mpirun", "-n", 1, *job)}, 3)
+    race({"2 ranks": lambda: run("mpirun", "-n", 2, *job), "1 rank": lambda: run("mpirun", "-n", 1, *job)})
+
+
+def optics(skyfold: str) -> None:
+    """Each entry is the median of three bursts."""
+    narrow = BURST.with_name("narrow.fits")
+    print("| D/r0 | Modes | Error | Contrast | r0 | Narrow band's error |")
+    for seeing, modes in itertools.product([5, 10, 15], [0, 15, 35, 100]):
+        figures = []
+        for seed in range(3):
+            suns = np.array([BURSTS["granulation"](320, 2 * seed + band) for band in range(2)])
+            frames, truths = BURSTS["observed"](suns, 100, seeing, modes, [20000, 2000], seed)
+            for path, each in zip([BURST, narrow], frames, strict=True):
+                fits.writeto(path, each, overwrite=True)
+            options = ["--method", "speckle", *BURSTS["NYQUIST"], *(["--ao-modes", modes] if modes else [])]
+            run(skyfold, "solar", BURST, "--output", OUT, "--narrow-band", narrow, *options)
+            images = [
+                fits.getdata(OUT.with_name(name), memmap=False) for name in ["out.fits", "out-narrow.fits"]
+            ]
+            errors = list(map(BURSTS["error_share"], images, frames, truths))
+            contrast = BURSTS["contrast_ratio"](images[0], truths[0])
+            figures.append([errors[0], contrast, fits.getval(OUT, "FRIED_R0") * seeing, errors[1]])
+        print(f"| {seeing} | {modes} |", *(f"{each:.2f} |" for each in np.median(figures, 0)), flush=True)
 
 
 def plot(picture: str, report: str) -> None:
@@ -212,7 +236,7 @@ def pictures(skyfold: str, data: str, picture: str) -> None:
 
 
 if __name__ == "__main__":
-    jobs: dict[str, Any] = {job.__name__: job for job in (tiles, stack, ranks, plot, pictures)}
+    jobs: dict[str, Any] = {job.__name__: job for job in (tiles, optics, stack, ranks, plot, pictures)}
     if len(sys.argv) < 3 or sys.argv[1] not in jobs:
         sys.exit(__doc__)
     jobs[sys.argv[1]](*sys.argv[2:])

@@ -25,12 +25,12 @@ KERNEL(cut_block, 256, skf_cut_scalars)
         tiles[i] = block[line * run.width + tile_start(run, run.column + tile) - run.x + i % run.tile_width];
 }
 
-/* From [tiles][tile_height][tile_width] to [tile_height][result_width]. `rise` holds the fade's weights. */
+/* From [tiles][result_rows][tile_width] to [result_rows][result_width]. `rise` holds the fade's weights. */
 KERNEL(stitch_block, 256, skf_cut_scalars)
 (const skf_cut_scalars run, GLOBAL const real *results, GLOBAL const real *rise, GLOBAL real *stitched)
 {
     const int64_t i = global_index(), y = i / run.result_width, x = run.result_x + i % run.result_width;
-    if (y >= run.tile_height)
+    if (y >= run.result_rows)
         return;
     real sum = 0;
     for (int64_t tile = 0; tile < run.tiles; tile++) {
@@ -42,7 +42,7 @@ KERNEL(stitch_block, 256, skf_cut_scalars)
         const int64_t depth = from_first < to_end ? from_first : to_end;
         if (depth >= 0)
             sum += (depth < run.fade ? rise[depth] : 1) *
-                   results[(tile * run.tile_height + y) * run.tile_width + x - tile_start(run, column)];
+                   results[(tile * run.result_rows + y) * run.tile_width + x - tile_start(run, column)];
     }
     stitched[i] = sum;
 }

@@ -12,7 +12,7 @@ typedef struct skf_cut_scalars {
     int64_t travel, steps, fade;
     int64_t column, tiles; /* the run */
     int64_t x, width;      /* of its frames */
-    int64_t result_x, result_width;
+    int64_t result_x, result_width, result_rows;
 } skf_cut_scalars;
 
 #endif

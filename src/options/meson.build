@@ -1,4 +1,4 @@
-options_archive = static_library('skyfold-options', 'cleaning.c', 'image.c', 'parser.c', 'settings.c',
+options_archive = static_library('skyfold-options', 'cleaning.c', 'image.c', 'parser.c', 'settings.c', 'solar.c',
   include_directories: [public_include, source_include],
   dependencies: mpi_dep,
   gnu_symbol_visibility: 'hidden',

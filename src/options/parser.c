@@ -249,3 +249,14 @@ skf_status parse_options(word_list arguments, const option_group *groups, int gr
     *operands = (word_list){words, count};
     return skf_ok();
 }
+
+void name_beside(const char *path, const char *ending, char name[PATH_MAX])
+{
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    const char *dot = memrchr(path, '.', length), *slash = memrchr(path, '/', length);
+    if (dot && dot > (slash ? slash + 1 : path))
+        length = (size_t)(dot - path);
+    snprintf(name, PATH_MAX, "%.*s%s", (int)length, path, ending);
+}

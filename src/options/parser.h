@@ -3,6 +3,7 @@
 #ifndef SKF_OPTIONS_PARSER_H
 #define SKF_OPTIONS_PARSER_H
 
+#include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -58,6 +59,9 @@ skf_status read_int(const char *text, int least, int most, int *field);
 
 /* Copies the next word of a list with commas, and returns the rest, or NULL after the last. */
 const char *take_word(const char *list, char *word, size_t size);
+
+/* `path` with `ending` in place of its extension: dir/obs.ms/ may give dir/obs-truth.json. */
+void name_beside(const char *path, const char *ending, char name[PATH_MAX]);
 
 /* A table, and the struct that its offsets refer to. */
 typedef struct option_group {

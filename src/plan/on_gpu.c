@@ -226,9 +226,10 @@ static skf_status serve(skf_plan *plan, const skf_call *asked, skf_status (*work
     if (status.code == SKF_OK)
         status = work(&c);
     const skf_status waited = skf_gpu_wait(p->gpu, SKF_GPU_COMPUTE);
-    skf_gpu_array *const borrowed[] = {c.weights.array, c.values.array, c.model.array, c.image.array};
-    for (int i = 0; i < SKF_COUNT_OF(borrowed); i++)
-        skf_gpu_free(p->gpu, borrowed[i]);
+    skf_gpu_free(p->gpu, c.weights.array);
+    skf_gpu_free(p->gpu, c.values.array);
+    skf_gpu_free(p->gpu, c.model.array);
+    skf_gpu_free(p->gpu, c.image.array);
     skf_free(c.staged);
     return skf_agree(p->context, status.code == SKF_OK ? waited : status);
 }

@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define SKF_LIGHT_SPEED 299792458.0 /* m/s */
+#define SKF_LIGHT_SPEED 299792458.0      /* m/s */
+#define SKF_UNIX_EPOCH (40587 * 86400.0) /* seconds since MJD 0 */
 #define SKF_COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 
 static inline int64_t skf_min(int64_t a, int64_t b)

@@ -25,7 +25,7 @@ void skf_pool_for(skf_pool *pool, int64_t count, skf_task *task, void *context);
 void skf_pool_watch(skf_pool *pool, bool (*is_interrupted)(void *context), void *context);
 
 /* Thread 0 asks, and a yes stands for all threads until skf_pool_resume(). A long task may then be left out,
- * if skf_agree() comes before its result is used. */
+ * if skf_agree() comes before its result is used. Any other number only hears the answer. */
 bool skf_pool_is_interrupted(skf_pool *pool, int thread);
 void skf_pool_resume(skf_pool *pool);
 

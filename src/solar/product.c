@@ -1,4 +1,4 @@
-/* The summary for the caller, and the image as a file, under the input's header less what is no longer true.
+/* The images as files, under the input's header less what is no longer true. A series is written as it comes.
  */
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -6,11 +6,10 @@
 
 #include "io/fits/write.h"
 #include "runtime/numbers.h"
-#include "solar/maths/median.h"
 #include "solar/reconstruction.h"
 
 enum {
-    OWN_CARDS = 4 + SKF_SOLAR_MAX_MODE
+    OWN_CARDS = 16 + SKF_SOLAR_MAX_MODE
 };
 
 /* clang-format off */
@@ -29,158 +28,221 @@ static const char *const outdated_keys[] = {
     "CNAME[3-9]*", "CRDER[3-9]*", "CSYER[3-9]*", "P[CVS][3-9]_[0-9]*", "PC[12]_[3-9]*", "CD[3-9]_[0-9]*",
     "CD[12]_[3-9]*",
     /* An earlier reconstruction */
-    "SOLMETH", "SOLTILE", "NCOMBINE", "FRIED_R0", "ZERN[0-9]*",
+    "SOLMETH", "SOLTILE", "NCOMBINE", "FRIED_R0", "ZERN[0-9]*", "SOLBURST", "AO_MODES", "AO_EFFIC",
+    /* Its colours */
+    "BAYERPAT", "COLORTYP", "[XY]BAYROFF", "BAYOFF[XY]", "COLORSPC", "CSPACE",
 };
 /* clang-format on */
 
-/* One allocation, which the summary's pointers point into. */
-typedef struct stored_summary {
-    skf_solar_summary summary;
-    skf_scatter_info scatter;
-    double medians[SKF_SOLAR_MAX_MODE];
-    double numbers[]; /* centres, estimates, and scratch for one estimate of every tile */
-} stored_summary;
-
-/* The mirrored border looks like worse seeing, so tiles that reach into it count only if no other can. */
-static double median_over_tiles(const skf_reconstruction *self, int64_t tiles, const double *centres,
-                                const double *estimates, double *scratch)
+static bool is_outdated(const char *key, const void *has_times)
 {
-    const double half = (self->tile - 1) / 2.0;
-    double median = NAN;
-    for (int any = 0; any <= 1 && isnan(median); any++) {
-        for (int64_t tile = 0; tile < tiles; tile++) {
-            const double x = centres[2 * tile], y = centres[2 * tile + 1];
-            const bool is_inside = fmin(x, (double)self->burst.width - 1 - x) >= half &&
-                                   fmin(y, (double)self->burst.height - 1 - y) >= half;
-            scratch[tile] = any || is_inside ? estimates[tile * self->estimate_count] : NAN;
-        }
-        median = skf_median(scratch, tiles);
-    }
-    return median;
-}
-
-static skf_status summarise(skf_reconstruction *self)
-{
-    const skf_scatter_info *info = skf_scatter_get_info(self->scatter);
-    const int64_t tiles = info->tiles_x * info->tiles_y;
-    const int count = self->estimate_count;
-    stored_summary *stored = malloc(sizeof *stored + tiles * (3 + count) * sizeof(double));
-    if (!stored)
-        return skf_no_memory("the summary");
-    double *centres = stored->numbers, *estimates = centres + 2 * tiles, *scratch = estimates + count * tiles;
-    const double to_centre = (self->tile - 1) / 2.0 - self->border;
-    for (int64_t tile = 0; tile < tiles; tile++) {
-        int64_t x, y;
-        skf_scatter_locate(self->scatter, tile, &x, &y);
-        centres[2 * tile] = (double)x + to_centre;
-        centres[2 * tile + 1] = (double)y + to_centre;
-    }
-
-    const bool is_speckle = self->options.method == SKF_SOLAR_SPECKLE;
-    const bool is_diversity = self->options.method == SKF_SOLAR_DIVERSITY;
-    for (int64_t i = 0; i < tiles * count; i++)
-        estimates[i] = self->estimates[i] * (is_speckle ? self->optics.diameter : 1);
-    for (int i = 0; i < count; i++)
-        stored->medians[i] = median_over_tiles(self, tiles, centres, estimates + i, scratch);
-    if (count > 0 && isnan(stored->medians[0]))
-        skf_burst_warn(
-            &self->burst,
-            "no tile shows enough structure above the noise for %s, so the image is only the frames' mean",
-            self->method->name);
-    stored->scatter = *info;
-    stored->summary = (skf_solar_summary){
-        .width = self->burst.width,
-        .height = self->burst.height,
-        .frames = self->burst.found,
-        .frames_used = self->burst.focused,
-        .frames_kept = self->setup.kept,
-        .largest_shift = self->burst.largest_shift,
-        .scatter = &stored->scatter,
-        .centres = centres,
-        .r0 = is_speckle ? estimates : NULL,
-        .median_r0 = is_speckle ? stored->medians[0] : NAN,
-        .modes = is_diversity ? count : 0,
-        .wavefronts = is_diversity ? estimates : NULL,
-        .median_wavefront = is_diversity ? stored->medians : NULL,
-    };
-    self->summary = &stored->summary;
-    return skf_ok();
-}
-
-void skf_solar_summary_free(skf_solar_summary *summary)
-{
-    free(summary);
-}
-
-static bool is_outdated(const char *key, const void *context)
-{
-    (void)context;
     for (int i = 0; i < SKF_COUNT_OF(outdated_keys); i++)
         if (fnmatch(outdated_keys[i], key, 0) == 0)
             return true;
-    return false;
+    return *(const bool *)has_times && (strncmp(key, "MJDREF", 6) == 0 || strcmp(key, "DATEREF") == 0);
+}
+
+static bool is_row_order(const char *key, const void *context)
+{
+    (void)context;
+    return strcmp(key, "ROWORDER") == 0;
 }
 
 /* The image lies at the frames' mean position, so where each file has its own pointing, that is averaged. */
-static void average_pointing(skf_burst *burst)
+static void average_pointing(skf_recording *recording, const skf_burst *burst, int channel)
 {
+    skf_camera_channel *own = &recording->channels[channel];
     skf_card_text unit;
-    skf_cards_text(&burst->header, "CUNIT", 1, unit);
+    skf_cards_text(&own->header, "CUNIT", 1, unit);
     for (int key = 0; key < SKF_POINTING_KEYS; key++) {
-        const double first = burst->files[0].pointing[key];
+        const double first = own->files[0].pointing[key];
         const bool wraps = !strcmp(skf_pointing_keys[key], "CRVAL1") && !strncmp(unit, "deg", 3);
         double drift = 0;
-        for (int64_t frame = 0; frame < burst->focused; frame++) {
-            const double step = burst->files[burst->frames[frame].file].pointing[key] - first;
-            drift += (wraps ? remainder(step, 360) : step) / (double)burst->focused;
+        for (int64_t frame = 0; frame < burst->used; frame++) {
+            const double step =
+                own->files[skf_recording_file(recording, channel, burst->frames[frame].number)]
+                    .pointing[key] -
+                first;
+            drift += (wraps ? remainder(step, 360) : step) / (double)burst->used;
         }
         if (isfinite(drift) && drift != 0)
-            skf_cards_set_number(&burst->header, skf_pointing_keys[key], first + drift);
+            skf_cards_set_number(&own->header, skf_pointing_keys[key], first + drift);
     }
 }
 
-skf_status skf_reconstruction_write(skf_reconstruction *self)
+/* The MJD from whose midnight times are counted; NaN if they have no date. */
+static double reference_day(const skf_reconstruction *self)
 {
-    SKF_TRY(summarise(self));
-    if (self->context->layout->rank != 0)
-        return skf_ok();
+    return self->record[0].time > SKF_UNIX_EPOCH / 2 ? floor(self->record[0].time / 86400) : NAN;
+}
 
+static double time_of(const skf_reconstruction *self, int64_t burst)
+{
+    return self->record[burst].time - 86400 * fmax(reference_day(self), 0);
+}
+
+static double mean_step(const skf_reconstruction *self)
+{
+    const int64_t last = self->burst_count - 1;
+    return last > 0 ? (time_of(self, last) - time_of(self, 0)) / (double)last : 1;
+}
+
+/* To a tenth of a step. Only then is the third axis one of time. */
+static bool has_even_pace(const skf_reconstruction *self)
+{
+    const double start = time_of(self, 0), step = mean_step(self);
+    bool is_even = step > 0;
+    for (int64_t burst = 0; burst < self->burst_count; burst++)
+        is_even &= fabs(time_of(self, burst) - start - step * (double)burst) < 0.1 * step;
+    return is_even;
+}
+
+static int describe_series(const skf_reconstruction *self, const skf_cards *inherited, skf_card *cards)
+{
+    const bool has_matrix =
+        !isnan(skf_cards_number(inherited, "CD1_", 1, skf_cards_number(inherited, "CD1_", 2, NAN)));
+    cards[0] = SKF_INTEGER_CARD("SOLBURST", self->options.burst, "frames in a burst; see the table BURSTS");
+    cards[1] = SKF_REAL_CARD("MJDREF", reference_day(self), "[d] from which times count");
+    cards[2] = SKF_TEXT_CARD("CTYPE3", "TIME", "of each burst's middle");
+    cards[3] = SKF_TEXT_CARD("CUNIT3", "s", NULL);
+    cards[4] = SKF_REAL_CARD("CRPIX3", 1, NULL);
+    cards[5] = SKF_REAL_CARD("CRVAL3", time_of(self, 0), NULL);
+    cards[6] = SKF_REAL_CARD(has_matrix ? "CD3_3" : "CDELT3", mean_step(self), NULL);
+    return has_even_pace(self) ? 7 : 2;
+}
+
+/* A header that describes its third axis must describe them all. These count pixels, as the standard's
+ * defaults do. */
+static void complete_axes(skf_cards *header)
+{
+    static const char *const cards[] = {"CTYPE1  = ''", "CRPIX1  = 1.0", "CRVAL1  = 1.0",
+                                        "CTYPE2  = ''", "CRPIX2  = 1.0", "CRVAL2  = 1.0"};
+    for (int i = 0; i < SKF_COUNT_OF(cards); i++) {
+        skf_card_text key, value, comment;
+        snprintf(key, sizeof key, "%.6s", cards[i]);
+        if (!skf_cards_find(header, key, value, comment))
+            skf_cards_add(header, cards[i]);
+    }
+}
+
+static int describe_image(const skf_reconstruction *self, skf_card *cards, char keys[][16])
+{
     const skf_solar_summary *summary = self->summary;
+    cards[0] = SKF_INTEGER_CARD("NCOMBINE", summary->frames_kept, "frames in each tile");
+    cards[1] = SKF_REAL_CARD("FRIED_R0", summary->median_r0, "[m] median over tiles");
+    cards[2] =
+        SKF_REAL_CARD("AO_EFFIC", summary->ao_efficiency, "share of the modes' amplitude that is removed");
+    for (int i = 0; i < summary->modes; i++) {
+        snprintf(keys[i], sizeof keys[i], "ZERN%d", SKF_SOLAR_FIRST_MODE + i);
+        cards[3 + i] =
+            SKF_REAL_CARD(keys[i], summary->median_wavefront[i], "[rad] Noll's mode, median over tiles");
+    }
+    return 3 + summary->modes;
+}
+
+static skf_raster raster_of(const skf_reconstruction *self, const float *pixels, bool is_cube)
+{
+    return (skf_raster){.pixels = pixels,
+                        .axes = is_cube ? 3 : 2,
+                        .shape = {self->recording.width, self->recording.height, self->burst_count}};
+}
+
+static skf_status open_output(skf_reconstruction *self, int channel, const char *path)
+{
+    const bool is_series = self->options.burst > 0, has_date = is_series && !isnan(reference_day(self));
     skf_card cards[OWN_CARDS] = {
         SKF_TEXT_CARD("SOLMETH", self->method->name, "method of reconstruction"),
         SKF_INTEGER_CARD("SOLTILE", self->tile, "[pixel] side of a tile"),
-        SKF_INTEGER_CARD("NCOMBINE", summary->frames_kept, "frames in each tile"),
-        SKF_REAL_CARD("FRIED_R0", summary->median_r0, "[m] median over tiles"),
+        SKF_INTEGER_CARD(self->options.ao_modes ? "AO_MODES" : NULL, self->options.ao_modes,
+                         "corrected by adaptive optics"),
     };
-    char keys[SKF_SOLAR_MAX_MODE][16];
-    for (int i = 0; i < summary->modes; i++) {
-        snprintf(keys[i], sizeof keys[i], "ZERN%d", SKF_SOLAR_FIRST_MODE + i);
-        cards[4 + i] =
-            SKF_REAL_CARD(keys[i], summary->median_wavefront[i], "[rad] Noll's mode, median over tiles");
+    char keys[SKF_SOLAR_MAX_MODE][16], *text;
+    skf_camera_channel *own = &self->recording.channels[channel];
+    const int count = 3 + (is_series ? describe_series(self, &own->header, cards + 3)
+                                     : describe_image(self, cards + 3, keys));
+    average_pointing(&self->recording, &self->bursts[0], channel);
+    skf_cards_drop(&own->header, is_outdated, &has_date);
+    if (is_series && has_even_pace(self))
+        complete_axes(&own->header);
+    if (own->files[0].facts.is_flipped) {
+        skf_cards_drop(&own->header, is_row_order, NULL);
+        skf_cards_add_string(&own->header, "ROWORDER",
+                             own->files[0].facts.row_order == SKF_ROWS_TOP_DOWN ? "BOTTOM-UP" : "TOP-DOWN");
     }
-    average_pointing(&self->burst);
-    skf_cards_drop(&self->burst.header, is_outdated, NULL);
 
-    const skf_header header = {.cards = cards,
-                               .count = OWN_CARDS,
-                               .history = self->options.history,
-                               .inherited = self->burst.header.text};
-
-    /* The border comes off and the frames' unit goes back on, in place. */
-    const int64_t width = summary->width, border = self->border;
-    const float unit = self->burst.unit;
-    float *image = skf_scatter_image(self->scatter);
-    for (int64_t y = 0; y < summary->height; y++) {
-        float *row = memmove(image + y * width, image + (y + border) * (width + 2 * border) + border,
-                             width * sizeof(float));
-        for (int64_t x = 0; x < width; x++)
-            row[x] *= unit;
+    const skf_raster whole = raster_of(self, NULL, is_series);
+    SKF_TRY(skf_fits_format_header(
+        &whole, &(skf_header){cards, count, self->options.history, own->header.text}, &text));
+    skf_output *output = &self->outputs[self->open_outputs];
+    skf_status status = skf_output_open(path, output);
+    if (status.code == SKF_OK) {
+        self->open_outputs++;
+        status = skf_output_append(output, text, strlen(text));
     }
-    const skf_raster raster = {.pixels = image, .axes = 2, .shape = {summary->width, summary->height}};
-    SKF_TRY(skf_fits_write(self->options.output, &raster, &header));
-    if (!self->options.preview)
+    free(text);
+    return status;
+}
+
+skf_status skf_product_add(skf_reconstruction *self, float *const *images)
+{
+    const skf_solar_options *options = &self->options;
+    const char *paths[] = {options->output, options->narrow_output};
+    for (int channel = 0, output = 0; channel < 2; channel++) {
+        const skf_raster plane = raster_of(self, images[channel], false);
+        if (paths[channel] && self->at == 0)
+            SKF_TRY(open_output(self, channel, paths[channel]));
+        if (paths[channel])
+            SKF_TRY(skf_fits_append_pixels(&self->outputs[output++], &plane));
+    }
+    if (self->open_outputs > 0)
+        SKF_TRY(skf_output_heed_signals(&self->outputs[0]));
+    if (!options->receive)
         return skf_ok();
-    if (self->burst.files[0].facts.row_order == SKF_ROWS_TOP_DOWN)
-        skf_flip_rows(image, summary->height, summary->width);
+    return options->receive(options->receive_context, images[0], images[1], self->recording.width,
+                            self->recording.height, self->at, self->burst_count);
+}
+
+static void fill_row(const void *context, int64_t row, double *cells)
+{
+    const skf_reconstruction *self = context;
+    const skf_solar_burst *burst = &self->record[row];
+    const double values[] = {
+        time_of(self, row), (double)burst->first, (double)burst->used, burst->x, burst->y, burst->r0};
+    memcpy(cells, values, sizeof values);
+}
+
+static skf_status end_output(const skf_reconstruction *self, skf_output *output)
+{
+    const skf_raster whole = raster_of(self, NULL, self->options.burst > 0);
+    SKF_TRY(skf_fits_end_pixels(output, &whole));
+    if (!self->options.burst)
+        return skf_ok();
+    char *names[] = {"TIME", "FIRST", "FRAMES", "SHIFT_X", "SHIFT_Y", "FRIED_R0"};
+    char *forms[] = {"1D", "1J", "1J", "1E", "1E", "1E"}, *units[] = {"s", "", "", "pixel", "pixel", "m"};
+    const double day = reference_day(self);
+    const skf_card cards[] = {
+        SKF_INTEGER_CARD(isnan(day) ? NULL : "MJDREF", day, "[d] from which times count"), {0}};
+    return skf_fits_write_table(output, &(skf_fits_table){"BURSTS", cards, SKF_COUNT_OF(names), names, forms,
+                                                          units, self->burst_count, fill_row, self});
+}
+
+/* Of a series, the last image that has frames. */
+static skf_status write_preview(skf_reconstruction *self)
+{
+    float *image = self->options.burst ? self->series.previous : skf_scatter_image(self->scatter);
+    if (self->recording.channels[0].files[0].facts.row_order == SKF_ROWS_TOP_DOWN)
+        skf_flip_rows(image, self->recording.height, self->recording.width);
+    const skf_raster raster = raster_of(self, image, false);
     return skf_preview_write(self->options.preview, &raster, NULL);
+}
+
+skf_status skf_product_close(skf_reconstruction *self, skf_status status)
+{
+    for (int i = 0; i < self->open_outputs && status.code == SKF_OK; i++)
+        status = end_output(self, &self->outputs[i]);
+    while (self->open_outputs > 0)
+        status = skf_output_close(&self->outputs[--self->open_outputs], status);
+    if (status.code == SKF_OK && self->options.preview && self->context->layout->rank == 0)
+        status = write_preview(self);
+    return status;
 }

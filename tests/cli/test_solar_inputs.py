@@ -2,13 +2,14 @@
 
 import gzip
 import json
+import os
 import subprocess
 
 import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.wcs import WCS
-from bursts import NYQUIST, jittered, reconstructor, scene, ser_bytes
+from bursts import NYQUIST, drifting, jittered, reconstructor, scene, ser_bytes
 from matplotlib.image import imread
 from scipy import ndimage
 
@@ -52,7 +53,17 @@ def test_every_form_of_the_same_frames_gives_the_same_image(solar, tmp_path):
     (tmp_path / "zipped").write_bytes(gzip.compress((tmp_path / "bzero[1].fits").read_bytes()))
     for number, frame in enumerate(words):
         fits.writeto(f"{number}.fits", frame)
+    fits.HDUList([fits.PrimaryHDU(words[0]), *map(fits.ImageHDU, words[1:])]).writeto("each.fits")
+    pairs = [(fits.ImageHDU(frame, name="SCI"), fits.ImageHDU(0 * frame, name="DQ")) for frame in words]
+    fits.HDUList([fits.PrimaryHDU(), *sum(pairs, ())]).writeto("masked.fits")
+    fits.writeto("padded.fits", words[3:5, :, :])
+    (tmp_path / "unpadded.fits").write_bytes((tmp_path / "0.fits").read_bytes()[: 2880 + words[0].nbytes])
+    (tmp_path / "indi").write_bytes(b"INDI-RECORDER\0" + ser_bytes(words)[14:])
     forms = [
+        "each.fits",
+        "masked.fits",
+        ["unpadded.fits", "1.fits", "2.fits", "padded.fits", "5.fits"],
+        "indi",
         "bzero[1].fits",
         "double.fits",
         "extension.fits",
@@ -71,6 +82,47 @@ def test_every_form_of_the_same_frames_gives_the_same_image(solar, tmp_path):
     for form in forms:
         assert np.array_equal(solar(form, "--threads", 3).image, expected), form
         subprocess.run(["fitsverify", "-q", "out.fits"], check=True)
+
+
+def test_an_interrupted_recording_gives_its_whole_frames(solar, tmp_path):
+    words = FRAMES.astype("<u2")
+    expected, video = solar(words[:5]).image, ser_bytes(words)[:-99]
+    fits.writeto("cube.fits", words)
+    fits.HDUList([fits.PrimaryHDU(), *map(fits.ImageHDU, words)]).writeto("each.fits")
+    files = [f"{number}.fits" for number in range(6)]
+    for name, frame in zip(files, words, strict=True):
+        fits.writeto(name, frame)
+    for name in ["cube.fits", "each.fits", files[5]]:
+        os.truncate(name, os.path.getsize(name) - 4000)
+    for count in [0, 2, 6]:
+        (tmp_path / f"{count}.ser").write_bytes(video[:38] + count.to_bytes(4, "little") + video[42:])
+    for form in ["0.ser", "2.ser", "6.ser", "cube.fits", "each.fits", files]:
+        result = solar(form)
+        assert np.array_equal(result.image, expected) and "truncated" in result.stderr, form
+
+
+def test_colour_in_any_form_becomes_grey(solar, tmp_path):
+    filters = np.array([1.5, 1.0, 0.5])
+    coloured = (FRAMES[..., None] * filters).round().astype("<u2")
+    mosaic = (FRAMES * np.tile(filters[[[0, 1], [1, 2]]], (36, 45))).round().astype("<u2")
+    for name, frames, code in [
+        ("rgb", coloured, 100),
+        ("bgr", coloured[..., ::-1], 101),
+        ("bayer", mosaic, 8),
+    ]:
+        (tmp_path / f"{name}.ser").write_bytes(ser_bytes(frames, colour=code))
+    fits.writeto("bayer.fits", mosaic, fits.Header({"BAYERPAT": "RGGB"}))
+    fits.writeto("planes.fits", np.moveaxis(coloured, 3, 1))
+    fits.writeto("pixels.fits", coloured)
+    files = [f"{number}.fits" for number in range(6)]
+    for name, frame in zip(files, coloured, strict=True):
+        fits.writeto(name, np.moveaxis(frame, 2, 0))
+    blended = ndimage.convolve(TRUTH, np.outer([1, 2, 1], [1, 2, 1]) / 16)
+    for form in ["rgb.ser", "bgr.ser", "bayer.ser", "bayer.fits", "planes.fits", "pixels.fits", files]:
+        result = solar(form)
+        assert result.report["frames"]["read"] == 6 and "turned into grey" in result.stderr, form
+        assert_sound(result.image, blended if "bayer" in form else TRUTH, tolerance=3)
+    assert solar(FRAMES[:3]).report["frames"]["read"] == 3
 
 
 def test_a_ser_file_of_bytes_gives_its_header(solar, tmp_path):
@@ -227,6 +279,29 @@ def test_blank_and_saturated_frames_are_left_out(solar):
     assert_sound(result.image, tolerance=3)
 
 
+def test_torn_and_clouded_frames_are_left_out_and_counted(solar):
+    frames = jittered(TRUTH, 16)
+    frames[1, 40:] = np.roll(frames[1, 40:], 17, 1)
+    frames[4] = scene(TRUTH.shape, seed=9)
+    frames[8] *= np.linspace(1, 0.5, 90)
+    frames[11, 50:] = 0
+    result = solar(frames, "--keep", 1)
+    assert result.report["frames"]["used"] == 12
+    assert {key: count for key, count in result.report["left_out"].items() if count} == {
+        "torn": 2,
+        "shaded": 2,
+    }
+    assert "the first is number 1 " in result.stderr
+    assert np.abs(result.image - solar(np.delete(frames, [1, 4, 8, 11], 0), "--keep", 1).image).mean() < 1
+
+
+def test_a_drift_across_the_frame_is_followed(solar):
+    sun = scene((128, 192))
+    result = solar(drifting(sun, (64, 64), np.outer(np.arange(41), [0.5, 1.5])), "--keep", 1)
+    assert result.report["frames"]["used"] == 41 and "drifts" in result.stderr
+    assert_sound(result.image, sun[10:74, 30:94])
+
+
 @pytest.mark.parametrize("method", [[], SPECKLE])
 def test_missing_pixels_are_filled_and_a_void_stays_one(solar, method):
     frames = FRAMES.copy()
@@ -292,25 +367,12 @@ def test_bad_files_are_named(solar, tmp_path):
     fits.CompImageHDU(FRAMES.astype("i2")).writeto("rice.fits")
     video = ser_bytes(FRAMES.astype("<u2"))
     whole, rice = (tmp_path / "good.fits").read_bytes(), (tmp_path / "rice.fits").read_bytes()
-    contents = {
-        "cut.fits": whole[:90000],
-        "head.fits": whole[:500],
-        "rice.fits": rice[:-9000],
-        "cut.ser": video[:-1],
-    }
-    contents |= {
-        "rgb.ser": ser_bytes(FRAMES.astype("u1"), colour=100),
-        "bayer.ser": ser_bytes(FRAMES.astype("u1"), colour=8),
-    }
+    contents = {"cut.fits": whole[:9000], "head.fits": whole[:500], "rice.fits": rice[:-9000]}
+    contents |= {"cut.ser": video[:999], "odd.ser": ser_bytes(FRAMES.astype("u1"), colour=7)}
     for name, content in (contents | {"empty": b"", "text": b"hello", "head.ser": video[:99]}).items():
         (tmp_path / name).write_bytes(content)
-    causes = dict.fromkeys(["cut.fits", "head.fits", "rice.fits", "head.ser"], "truncated")
-    causes |= {
-        "cut.ser": "5 of its 6",
-        "rgb.ser": "colour (RGB)",
-        "bayer.ser": "Bayer RGGB",
-        "empty": "empty",
-    }
+    causes = dict.fromkeys(["cut.fits", "head.fits", "rice.fits", "head.ser", "cut.ser"], "truncated")
+    causes |= {"odd.ser": "colour code 7", "empty": "empty"}
     causes |= {
         "text": "neither",
         "absent": "No such",
@@ -322,7 +384,7 @@ def test_bad_files_are_named(solar, tmp_path):
         message = solar(name, "--quiet", status=1).stderr
         assert name in message and cause in message
     assert "other.fits has 90 x 60" in solar(["good.fits", "other.fits"], status=1).stderr
-    assert "other.fits differs in size" in solar("good.fits", "--dark", "other.fits", status=1).stderr
+    assert "other.fits has 90 x 60" in solar("good.fits", "--dark", "other.fits", status=1).stderr
 
 
 def test_wrong_usage(solar, skyfold):
@@ -334,6 +396,8 @@ def test_wrong_usage(solar, skyfold):
         (diversity, "needs --defocused"),
         ([*diversity, "--defocused", "frames.fits"], "--defocus "),
         (["--defocused", "frames.fits"], "diversity only"),
+        (["--ao-modes", 30], "speckle only"),
+        ([*SPECKLE, "--narrow-dark", "frames.fits"], "needs --narrow-band"),
         (["--keep", 30], "--keep is 30"),
         (["--tile", 8], "--tile is 8"),
     ]:

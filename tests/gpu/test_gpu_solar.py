@@ -51,6 +51,9 @@ def test_the_host_takes_what_the_device_cannot(solar, cuda):
     holed[:, 25:, 50:] = np.nan
     assert_as_on_the_cpu(solar, holed, ["--tile", 16], "cuda", env=cuda)
     assert_as_on_the_cpu(solar, FRAMES, ["--tile", 32, "--method", "speckle", *NYQUIST], "cuda", env=cuda)
+    series = np.concatenate([FRAMES, FRAMES[::-1], FRAMES])
+    series[6] = 0
+    assert_as_on_the_cpu(solar, series, ["--tile", 16, "--burst", 5], "cuda", env=cuda, ranks=2)
 
 
 def test_stack_does_its_transforms_on_the_device(solar, cuda):

@@ -36,3 +36,15 @@ def test_scatter_properties_on_uneven_hosts(launch, build):
 
 def test_an_error_is_told_once(solar):
     assert solar(np.zeros((3, 32, 32)), ranks=3, status=1).stderr.count("blank or saturated") == 1
+
+
+@pytest.mark.parametrize("scatter", ["tree", "flat"])
+def test_a_series_that_is_sent_ahead_gives_the_same_bits(solar, scatter):
+    frames = np.concatenate([np.roll(FRAMES[:4], 2 * burst, 2) + burst for burst in range(5)])
+    frames[8:13] = 0
+    options = ["--tile", 32, "--burst", 4]
+    expected = solar(frames, *options)
+    for how in [{"ranks": 3}, {"hosts": UNEVEN}]:
+        result = solar(frames, *options, "--scatter", scatter, **how)
+        np.testing.assert_array_equal(result.image, expected.image)
+        assert result.report["bursts"] == expected.report["bursts"]

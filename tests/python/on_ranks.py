@@ -82,12 +82,21 @@ def check_files(comm, path):
     assert error(skyfold.imaging_weights(bands, **SIZE, **GRID, comm=comm)[0], weights) < 1e-6
 
 
+def check_solar(comm):
+    frames = np.random.default_rng(0).uniform(1, 2, (40, 50)) + np.zeros((6, 1, 1))
+    options = {"burst": 3, "tile": 16}
+    assert np.array_equal(*(skyfold.solar.reconstruct(frames, comm=each, **options) for each in (comm, None)))
+    with pytest.raises((ValueError, RuntimeError), match="differs|another rank"):
+        skyfold.solar.reconstruct(frames[comm.rank :], comm=comm)
+
+
 if __name__ == "__main__":
     world = MPI.COMM_WORLD
     for dtype in REAL:
         check_results(world, dtype)
     check_results(world.Split(world.rank % 2), np.complex128)
     check_errors(world)
+    check_solar(world)
     check_files(world, Path(sys.argv[1]))
     if world.rank == 0:
         print("all checked")

@@ -6,6 +6,7 @@
 #include <skyfold/scatter.h>
 #include <skyfold/units.h>
 
+#include "options/solar.h"
 #include "report.h"
 
 enum {

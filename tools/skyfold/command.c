@@ -5,7 +5,7 @@
 #include <string.h>
 
 const char *const inter_node_names[] = {"auto", "mpi", "ring", "nccl", NULL};
-const char *const scatter_names[] = {"tree", "flat", NULL};
+
 static const char *const waiting_names[] = {"sleep", "spin", NULL};
 
 #define FIELD(name) offsetof(shared_settings, name)
@@ -42,17 +42,6 @@ void say(session *run, const char *format, ...)
     va_end(arguments);
     putchar('\n');
     fflush(stdout);
-}
-
-void name_beside(const char *path, const char *ending, char name[PATH_MAX])
-{
-    size_t length = strlen(path);
-    while (length > 1 && path[length - 1] == '/')
-        length--;
-    const char *dot = memrchr(path, '.', length), *slash = memrchr(path, '/', length);
-    if (dot && dot > (slash ? slash + 1 : path))
-        length = (size_t)(dot - path);
-    snprintf(name, PATH_MAX, "%.*s%s", (int)length, path, ending);
 }
 
 static int ascending(const void *a, const void *b)

@@ -79,7 +79,7 @@ struct command {
 };
 
 /* By enum value. */
-extern const char *const inter_node_names[], *const scatter_names[];
+extern const char *const inter_node_names[];
 
 /* Copies the shared options that a command takes into a table of SHARED_OPTION_COUNT + 1 entries. */
 void list_shared_options(const command *chosen, option *table);
@@ -94,9 +94,6 @@ static inline skf_status agree_on_memory(const session *run, bool has, const cha
     const skf_status agreed = skf_team_agree(run->team, own);
     return agreed.code == SKF_OK ? own : agreed; /* so that static analysers see a failure stay one */
 }
-
-/* `path` with `ending` in place of its extension: dir/obs.ms/ may give dir/obs-truth.json. */
-void name_beside(const char *path, const char *ending, char name[PATH_MAX]);
 
 /* Sorts the numbers, and returns their median. */
 double sort_for_median(double *numbers, int count);

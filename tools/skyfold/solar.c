@@ -3,24 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include <skyfold/solar.h>
-
+#include "options/solar.h"
 #include "overwrite.h"
 #include "report.h"
-
-static const char *const method_names[] = {
-    [SKF_SOLAR_STACK] = "stack", [SKF_SOLAR_SPECKLE] = "speckle", [SKF_SOLAR_DIVERSITY] = "diversity", NULL};
-
-typedef struct settings {
-    skf_solar_options job;
-    word_list defocused;
-    bool preview;
-} settings;
-
-static void set_defaults(void *memory)
-{
-    skf_solar_options_init(&((settings *)memory)->job);
-}
 
 /* An object whose keys are Noll's indices. */
 static json_t *describe_wavefront(const double *coefficients, int modes)
@@ -34,16 +19,35 @@ static json_t *describe_wavefront(const double *coefficients, int modes)
     return wavefront;
 }
 
+static void describe_frames(const skf_solar_options *job, const skf_solar_summary *summary, json_t *details)
+{
+    json_t *left_out = json_object(), *bursts = json_array();
+    for (int fault = 0; fault < SKF_SOLAR_FAULTS; fault++)
+        json_object_set_new(left_out, solar_fault_names[fault], json_integer(summary->left_out[fault]));
+    json_object_set_new(details, "left_out", left_out);
+    json_object_set_new(details, "banded", json_integer(summary->frames_banded));
+    for (const skf_solar_burst *burst = summary->bursts;
+         job->burst && burst < summary->bursts + summary->burst_count; burst++)
+        json_array_append_new(bursts,
+                              json_pack("{sI sI so sf sf so}", "first", (json_int_t)burst->first, "used",
+                                        (json_int_t)burst->used, "time", json_number_or_null(burst->time),
+                                        "x", burst->x, "y", burst->y, "r0", json_number_or_null(burst->r0)));
+    json_object_set_new(details, "bursts", bursts);
+}
+
 static json_t *describe(const skf_solar_options *job, const skf_solar_summary *summary)
 {
     const skf_scatter_info *scatter = summary->scatter;
     json_t *details =
         json_pack("{si ss ss ss sI sI s{sI sI sI} sf}", "threads", scatter->threads, "backend",
-                  backend_names[scatter->backend], "method", method_names[job->method], "scatter",
+                  backend_names[scatter->backend], "method", solar_method_names[job->method], "scatter",
                   scatter_names[job->scatter], "tile", (json_int_t)scatter->tile_width, "strips",
                   (json_int_t)scatter->strips, "frames", "read", (json_int_t)summary->frames, "used",
                   (json_int_t)summary->frames_used, "kept", (json_int_t)summary->frames_kept, "largest_shift",
                   summary->largest_shift);
+    describe_frames(job, summary, details);
+    if (job->ao_modes)
+        json_object_set_new(details, "ao_efficiency", json_number_or_null(summary->ao_efficiency));
     if (summary->r0)
         json_object_set_new(details, "r0", json_number_or_null(summary->median_r0));
     if (summary->modes)
@@ -89,11 +93,20 @@ static void say_summary(session *run, const skf_solar_options *job, const skf_so
 {
     const skf_scatter_info *scatter = summary->scatter;
     say(run, "Wrote %s%s%s: %" PRId64 " x %" PRId64 " pixels by %s", job->output, job->preview ? " and " : "",
-        job->preview ? job->preview : "", summary->width, summary->height, method_names[job->method]);
+        job->preview ? job->preview : "", summary->width, summary->height, solar_method_names[job->method]);
     say(run,
         "%" PRId64 " x %" PRId64 " tiles of %" PRId64 " pixels, each from %" PRId64 " of the %" PRId64
         " frames",
         scatter->tiles_x, scatter->tiles_y, scatter->tile_width, summary->frames_kept, summary->frames);
+    if (job->narrow_output)
+        say(run, "Wrote the narrow band to %s", job->narrow_output);
+    if (job->burst)
+        say(run, "The cube has %" PRId64 " images, aligned, %s", summary->burst_count,
+            isnan(summary->bursts[0].time) ? "but the frames' files give no times" : "and their times");
+    if (summary->frames_banded)
+        say(run, "The camera's banding was taken off %" PRId64 " frames", summary->frames_banded);
+    if (isfinite(summary->ao_efficiency))
+        say(run, "Adaptive optics removes %.0f%% of its modes' amplitude", 100 * summary->ao_efficiency);
     if (isfinite(summary->median_r0))
         say(run, "Fried's parameter r0 is %.4f m, the median over tiles", summary->median_r0);
     if (summary->modes && isfinite(summary->median_wavefront[0]))
@@ -102,21 +115,14 @@ static void say_summary(session *run, const skf_solar_options *job, const skf_so
 
 static skf_status run_solar(session *run, void *memory)
 {
-    const settings *chosen = memory;
-    skf_solar_options job = chosen->job;
-    char preview[PATH_MAX];
-    if (!job.output)
+    solar_settings *chosen = memory;
+    if (!chosen->job.output)
         return skf_fail(SKF_ERROR_ARGUMENT, "name the image to write, with --output OUT.fits");
+    SKF_TRY(settle_solar(chosen, run->operands));
+    skf_solar_options job = chosen->job;
     SKF_TRY(skf_team_agree(run->team, check_overwrite(job.output, "SIMPLE", "SOLMETH", "a reconstruction")));
-    name_beside(job.output, ".png", preview);
-    if (chosen->preview && strcmp(preview, job.output) == 0)
-        return skf_fail(SKF_ERROR_ARGUMENT, "--output is a FITS file, and %s is the name of its preview",
-                        preview);
-    job.frames = (const char *const *)run->operands.words;
-    job.frame_files = run->operands.count;
-    job.defocused = (const char *const *)chosen->defocused.words;
-    job.defocused_files = chosen->defocused.count;
-    job.preview = chosen->preview ? preview : NULL;
+    SKF_TRY(skf_team_agree(run->team,
+                           check_overwrite(job.narrow_output, "SIMPLE", "SOLMETH", "a reconstruction")));
     job.history = run->command_line;
     job.backend = run->shared.backend;
     job.threads = run->shared.threads;
@@ -131,39 +137,6 @@ static skf_status run_solar(session *run, void *memory)
     return status;
 }
 
-#define AT(field) offsetof(settings, field)
-
-static const option options[] = {
-    {"output", "FILE", "the FITS image to write", parse_text, AT(job.output), NULL},
-    {"method", "NAME", "stack (default), speckle or diversity", parse_choice, AT(job.method), method_names},
-    {"tile", "N", "pixels a side (default: by method)", parse_count, AT(job.tile), NULL},
-    {"keep", "FRACTION", "stack: the sharpest frames of each tile (default 0.1, but at least 8)",
-     parse_positive, AT(job.keep), NULL},
-    {"wavelength", "LENGTH", "such as 705nm (default: from the header)", parse_length, AT(job.wavelength),
-     NULL},
-    {"diameter", "LENGTH", "of the telescope, such as 1m (default: from the header)", parse_length,
-     AT(job.diameter), NULL},
-    {"obscuration", "FRACTION", "of the diameter (default: from the header, else 0)", parse_real,
-     AT(job.obscuration), NULL},
-    {"scale", "ANGLE", "a pixel, such as 0.04asec (default: from the header)", parse_angle, AT(job.scale),
-     NULL},
-    {"defocused", "FILE...", "diversity: a defocused frame for each of FRAMES", parse_words, AT(defocused),
-     NULL},
-    {"defocus", "WAVES", "diversity: theirs, peak to valley", parse_real, AT(job.defocus), NULL},
-    {"modes", "N", "diversity: the last of Noll's modes to fit (default 21)", parse_count, AT(job.last_mode),
-     NULL},
-    {"dark", "FILE", "frames to average and subtract", parse_text, AT(job.dark), NULL},
-    {"flat", "FILE", "frames to average and divide by, after the dark is subtracted", parse_text,
-     AT(job.flat), NULL},
-    {"scatter", "NAME", "how tiles reach the ranks: tree (default) or flat", parse_choice, AT(job.scatter),
-     scatter_names},
-    {"memory", "SIZE",
-     "for the frames, such as 8G; more go through in strips (default: most of what is free)", parse_bytes,
-     AT(job.memory), NULL},
-    {"preview", NULL, "also write the image as a PNG, beside it", parse_switch, AT(preview), NULL},
-    {0},
-};
-
 const command solar_command = {
     .name = "solar",
     .operands = "FRAMES...",
@@ -171,7 +144,7 @@ const command solar_command = {
     .most_operands = INT_MAX,
     .summary = "reconstruct a solar image from a burst of short exposures",
     .description =
-        "FRAMES are FITS images or cubes, or mono SER videos. Whole frames are calibrated and aligned; then "
+        "FRAMES are FITS images or cubes, or SER videos. Whole frames are calibrated and aligned; then "
         "overlapping tiles are reconstructed apart, because the seeing differs across the field, and "
         "blended. 'stack' aligns and averages the sharpest frames. 'speckle' also undoes the blur, and needs "
         "the optics and 50 frames or more. 'diversity' fits the wavefront to focused and defocused frames, "
@@ -182,15 +155,17 @@ const command solar_command = {
             {"Speckle reconstruction on four ranks",
              "mpirun -n 4 skyfold solar burst.fits --output sun.fits --method speckle --wavelength 705nm "
              "--diameter 1m --scale 0.04asec"},
+            {"A series behind adaptive optics, with the optics in the header",
+             "skyfold solar run.fits --output series.fits --method speckle --ao-modes 85 --burst 100"},
             {"Phase diversity, with the optics in the header",
              "skyfold solar focus.fits --defocused defocus.fits --defocus 1 --method diversity --output "
              "sun.fits"},
             {0},
         },
-    .options = options,
+    .options = solar_options,
     .shared = TAKES_BACKEND | TAKES_THREADS | TAKES_ENERGY | TAKES_REPORT | TAKES_QUIET,
     .stages = (const char *const[]){"survey", "read", "tiles", "stitch", "write", NULL},
-    .settings_size = sizeof(settings),
-    .set_defaults = set_defaults,
+    .settings_size = sizeof(solar_settings),
+    .set_defaults = set_solar_defaults,
     .run = run_solar,
 };

@@ -150,7 +150,6 @@ bool skf_frequency_axis(const skf_cards *cards, int axis, double *first, double 
 /* CFITSIO knows both 1996-10-27 and 27/10/96. */
 double skf_start_time(const skf_cards *cards)
 {
-    const double unix_epoch = 40587 * 86400.0;
     skf_card_text text;
     struct tm date = {0};
     double seconds;
@@ -161,5 +160,5 @@ double skf_start_time(const skf_cards *cards)
         return NAN;
     date.tm_year -= 1900;
     date.tm_mon--;
-    return (double)timegm(&date) + seconds + unix_epoch;
+    return (double)timegm(&date) + seconds + SKF_UNIX_EPOCH;
 }

@@ -51,12 +51,29 @@ skf_status skf_fits_write_pixels(skf_output *output, const skf_raster *raster);
 skf_status skf_fits_append_pixels(skf_output *output, const skf_raster *raster);
 skf_status skf_fits_end_pixels(skf_output *output, const skf_raster *raster);
 
+enum {
+    SKF_MOST_COLUMNS = 16
+};
+
+typedef struct skf_fits_table {
+    const char *name;
+    const skf_card *cards; /* of integers, up to one without a key */
+    int columns;
+    char **names, **forms, **units;
+    int64_t rows;
+    void (*fill)(const void *context, int64_t row, double *cells);
+    const void *context;
+} skf_fits_table;
+
+/* tables.c. Appends it, after an image's padding. */
+skf_status skf_fits_write_table(skf_output *output, const skf_fits_table *table);
+
 typedef struct skf_plane_facts {
     double major, minor, angle; /* of the beam; radians */
     double weight;
 } skf_plane_facts;
 
-/* beams.c. Appends a cube's table. */
+/* Appends a cube's table. */
 skf_status skf_fits_write_beams(skf_output *output, const skf_plane_facts *planes, int count);
 
 /* Where an image lies on the sky, in the SIN projection with east to the left. */

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NewType
 
 from ._arrays import Array
@@ -90,3 +90,12 @@ def read_bands(
 def weigh(
     session: Handle, settings: Parsed, scale_y: float, blocks: tuple[tuple[Array, ...], ...], /
 ) -> None: ...
+def parse_solar(words: tuple[bytes, ...], /) -> tuple[int, int]: ...
+def list_solar_options() -> tuple[dict[str, str], dict[str, str]]: ...
+def reconstruct(
+    handle: Handle,
+    words: tuple[bytes, ...],
+    arrays: Mapping[str, object],
+    receive: Callable[[int, tuple[int, int, int], bytes, bytes | None], None],
+    /,
+) -> list[dict[str, float]]: ...

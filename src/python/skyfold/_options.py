@@ -46,11 +46,11 @@ def list_inputs(inputs: Path | Iterable[Path]) -> list[str]:
     return [os.path.join(os.getcwd(), os.fsdecode(path)) for path in paths]
 
 
-def _text(name: str, value: Any) -> str:
+def to_text(name: str, value: Any, takes: str) -> str:
     if isinstance(value, str | bytes | os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, bool | np.bool_) or np.ndim(value) and not isinstance(value, range):
-        raise TypeError(f"{name} cannot be of the type {type(value).__name__}; it takes {KEYWORDS[name]}")
+        raise TypeError(f"{name} cannot be of the type {type(value).__name__}; it takes {takes}")
     if isinstance(value, slice | range):
         if value.step not in (None, 1):
             raise ValueError(f"{name} is {value}; it can have no step")
@@ -70,12 +70,12 @@ def _words(name: str, value: Any) -> list[str]:
         value = value.split() if isinstance(value, str) else value
         if len(value) != 2:
             raise ValueError(f"shift is {value!r}; it must be a right ascension and a declination")
-        return [option, *(_text(name, angle) for angle in value)]
+        return [option, *(to_text(name, angle, takes) for angle in value)]
     is_list = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
     if is_list and takes == "A:B":
         raise TypeError(f"{name} is {value!r}; it must be a slice")
     items = value if is_list or (isinstance(value, range) and takes != "A:B") else [value]
-    return [f"{option}={_SEPARATORS.get(name, ',').join(_text(name, item) for item in items)}"]
+    return [f"{option}={_SEPARATORS.get(name, ',').join(to_text(name, item, takes) for item in items)}"]
 
 
 def parse(inputs: list[str], options: Mapping[str, object]) -> Settings:

@@ -88,8 +88,7 @@ PyObject *name_pols(const skf_pol *pols, int count)
     return names;
 }
 
-/* Each one's value as help shows it, by its name. */
-static PyObject *name_options(const option *table)
+PyObject *name_options(const option *table)
 {
     PyObject *values = PyDict_New();
     for (; table->name && values; table++) {

@@ -1,18 +1,23 @@
-/* Frames in the first image of a FITS file. Every axis beyond the second counts frames. */
+/* Frames in a FITS file, plain or gzipped, padded or not. */
+#include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
-
-#include <skyfold/scatter.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "io/fits/read.h"
 #include "runtime/memory.h"
 #include "runtime/numbers.h"
-#include "solar/frames/file.h"
+#include "solar/frames/units.h"
 
-enum {
-    MOST_AXES = 9
-};
+typedef struct open_fits {
+    fitsfile *fits;
+    int64_t length; /* of a plain file; INT64_MAX for a gzipped one */
+    void *map;      /* NULL unless the file lacks its padding */
+    size_t map_bytes;
+} open_fits;
 
 /* CFITSIO can be built without locks of its own. */
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -40,111 +45,98 @@ static bool is_gzip(const void *magic)
     return memcmp(magic, "\x1f\x8b", 2) == 0;
 }
 
-static bool claims(const char *magic)
+static bool claims(const char *path, const char *magic)
 {
+    (void)path;
     return memcmp(magic, "SIMPLE  ", 8) == 0 || is_gzip(magic);
 }
 
-static skf_status open_file(const char *path, const skf_frame_file *file, void **handle)
+/* CFITSIO reads only whole records. So a file that ends within one is mapped, over zeros. */
+static void map_if_unpadded(open_fits *self, const char *path)
 {
-    fitsfile *fits = NULL;
-    int error = 0, ignored = 0;
-    enter_library();
-    skf_fits_open(&fits, path, &error);
-    if (fits && fits_movabs_hdu(fits, file->extension, NULL, &error))
-        fits_close_file(fits, &ignored);
-    *handle = error ? NULL : fits;
-    return leave_library(error, path);
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    self->length = lseek(descriptor, 0, SEEK_END);
+    if (self->length > SKF_FITS_BLOCK && self->length % SKF_FITS_BLOCK != 0) {
+        self->map_bytes = skf_round_up(self->length, SKF_FITS_BLOCK);
+        void *map = mmap(NULL, self->map_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (map != MAP_FAILED &&
+            mmap(map, self->length, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0) == map)
+            self->map = map;
+        else if (map != MAP_FAILED)
+            munmap(map, self->map_bytes);
+    }
+    close(descriptor);
 }
 
 static void close_file(void *handle)
 {
+    open_fits *self = handle;
     int ignored = 0;
     enter_library();
-    fits_close_file(handle, &ignored);
+    if (self->fits)
+        fits_close_file(self->fits, &ignored);
     leave_library(0, "");
+    if (self->map)
+        munmap(self->map, self->map_bytes);
+    free(self);
 }
 
-static skf_status read_rows(void *handle, const char *path, const skf_frame_file *file, int64_t frame,
-                            int64_t first_row, int64_t rows, float *pixels)
+static skf_status open_file(const char *path, const skf_frame_file *file, void **handle)
 {
-    float blank = NAN;
-    int error = 0, any_blank;
+    open_fits *self = *handle = calloc(1, sizeof *self);
+    if (!self)
+        return skf_no_memory("opening a file");
+    self->length = INT64_MAX;
+    if (!file->unpacked)
+        map_if_unpadded(self, path);
+    int error = 0;
     enter_library();
-    fits_read_img(handle, TFLOAT, (frame * file->height + first_row) * file->width + 1, rows * file->width,
-                  &blank, pixels, &any_blank, &error);
+    if (self->map)
+        fits_open_memfile(&self->fits, "frames", READONLY, &self->map, &self->map_bytes, 0, NULL, &error);
+    else
+        skf_fits_open(&self->fits, path, &error);
+    const skf_status status = leave_library(error, path);
+    if (status.code != SKF_OK) {
+        close_file(self);
+        *handle = NULL;
+    }
+    return status;
+}
+
+static skf_status read_rows(void *handle, const char *path, const skf_frame_file *file, int64_t plane,
+                            int64_t first_row, int64_t rows, float *values)
+{
+    const open_fits *self = handle;
+    int error = 0;
+    enter_library();
+    skf_units_read(self->fits, file, plane, first_row, rows, values, &error);
+    if (self->map) /* or all that was ever read would count as this process's memory */
+        madvise(self->map, self->map_bytes, MADV_DONTNEED);
     return leave_library(error, path);
 }
 
-/* Sets the shape if the current unit is an image with pixels. Too many frames count as one beyond the limit.
- */
-static bool measure_image(fitsfile *fits, skf_frame_file *file)
+static double time_of(void *handle, const skf_frame_file *file, int64_t frame)
 {
-    LONGLONG shape[MOST_AXES];
-    int error = 0, type, bits, axes;
-    if (fits_get_hdu_type(fits, &type, &error) || type != IMAGE_HDU ||
-        fits_get_img_paramll(fits, MOST_AXES, &bits, &axes, shape, &error) || axes < 2 || axes > MOST_AXES)
-        return false;
-    double frames = 1;
-    for (int axis = 2; axis < axes; axis++)
-        frames *= (double)shape[axis];
-    file->width = shape[0];
-    file->height = shape[1];
-    file->frames = (int64_t)fmin(frames, SKF_SCATTER_MAX_FRAMES + 1);
-    return file->width > 0 && file->height > 0 && file->frames > 0;
-}
-
-/* Moves to the first image from unit `extension` on. Returns its number, or 0. */
-static int find_image(fitsfile *fits, int extension, skf_frame_file *file)
-{
-    for (int error = 0; !fits_movabs_hdu(fits, extension, NULL, &error); extension++)
-        if (measure_image(fits, file))
-            return extension;
-    return 0;
-}
-
-static bool is_in(const char *key, const void *cards)
-{
-    skf_card_text value, comment;
-    return skf_cards_find(cards, key, value, comment);
-}
-
-/* The cards of an extension replace those of the primary header that have the same key. */
-static void read_header(fitsfile *fits, int extension, skf_cards *cards, int *error)
-{
-    skf_cards own = {0};
-    if (extension > 1) {
-        skf_cards_read(&own, fits, error);
-        fits_movabs_hdu(fits, 1, NULL, error);
-        skf_cards_read(cards, fits, error);
-        skf_cards_drop(cards, is_in, &own);
-        skf_cards_free(&own);
-        fits_movabs_hdu(fits, extension, NULL, error);
-    }
-    skf_cards_read(cards, fits, error);
-}
-
-static skf_status describe_open_file(fitsfile *fits, const char *path, skf_frame_file *file, skf_cards *cards)
-{
-    int error = 0, any_blank;
     enter_library();
-    file->extension = find_image(fits, 1, file);
-    if (file->extension) {
-        float last, blank = NAN;
-        const double pixels = (double)file->width * (double)file->height * (double)file->frames;
-        fits_read_img(fits, TFLOAT, (LONGLONG)fmin(pixels, 0x1p52), 1, &blank, &last, &any_blank, &error);
-        if (file->unpacked) {
-            LONGLONG end = 0;
-            fits_get_hduaddrll(fits, NULL, NULL, &end, &error);
-            file->unpacked = skf_max(file->unpacked, end);
-        }
-        read_header(fits, file->extension, cards, &error);
-        file->has_more = find_image(fits, file->extension + 1, &(skf_frame_file){0}) > 0;
-    }
+    const double time = skf_units_time(((open_fits *)handle)->fits, file, frame);
+    leave_library(0, "");
+    return time;
+}
+
+static skf_status describe_open_file(const open_fits *self, const char *path, skf_frame_file *file,
+                                     skf_cards *cards)
+{
+    int error = 0;
+    enter_library();
+    const int64_t end = skf_units_describe(self->fits, self->length, file, cards, &error);
     SKF_TRY(leave_library(error, path));
-    if (!file->extension)
+    if (!file->unit)
         return skf_fail(SKF_ERROR_INPUT, "%s holds no image of two or more axes, or is truncated before it",
                         path);
+    if (file->unpacked)
+        file->unpacked = skf_max(file->unpacked, end);
     return skf_ok();
 }
 
@@ -170,7 +162,6 @@ static int64_t least_unpacked_bytes(const char *path)
 static skf_status describe(const char *path, skf_frame_file *file, skf_cards *cards)
 {
     void *fits;
-    file->extension = 1;
     file->unpacked = least_unpacked_bytes(path);
     if (file->unpacked && file->unpacked > skf_memory_available())
         return skf_fail(
@@ -184,4 +175,4 @@ static skf_status describe(const char *path, skf_frame_file *file, skf_cards *ca
     return status;
 }
 
-const skf_frame_format skf_fits_frames = {claims, describe, open_file, read_rows, close_file};
+const skf_frame_format skf_fits_frames = {claims, describe, open_file, read_rows, time_of, close_file};

@@ -1,11 +1,13 @@
-/* Tells the formats of frames apart, and reads through their tables. */
+/* Tells the formats of frames apart, reads through their tables, and turns colour into grey. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
-
-#include <skyfold/solar.h>
+#include <unistd.h>
 
 #include "runtime/memory.h"
 #include "runtime/numbers.h"
@@ -13,7 +15,7 @@
 
 static const skf_frame_format *const formats[] = {&skf_fits_frames, &skf_ser_frames, NULL};
 
-skf_status skf_frame_file_describe(const char *path, skf_frame_file *file, skf_cards *cards)
+static skf_status describe_file(const char *path, skf_frame_file *file, skf_cards *cards)
 {
     struct stat facts;
     if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
@@ -28,8 +30,7 @@ skf_status skf_frame_file_describe(const char *path, skf_frame_file *file, skf_c
     if (length == 0)
         return skf_fail(SKF_ERROR_INPUT, "%s is empty", path);
 
-    *file = (skf_frame_file){0};
-    while (!formats[file->format]->claims(magic))
+    while (!formats[file->format]->claims(path, magic))
         if (!formats[++file->format])
             return skf_fail(SKF_ERROR_INPUT, "%s is neither a FITS nor a SER file", path);
     SKF_TRY(formats[file->format]->describe(path, file, cards));
@@ -40,13 +41,43 @@ skf_status skf_frame_file_describe(const char *path, skf_frame_file *file, skf_c
         file->row_order = SKF_ROWS_TOP_DOWN;
     else if (strcasecmp(order, "BOTTOM-UP") == 0)
         file->row_order = SKF_ROWS_BOTTOM_UP;
+    return skf_ok();
+}
 
+skf_status skf_frame_file_describe(const char *path, const skf_solar_array *array, skf_frame_file *file,
+                                   skf_cards *cards)
+{
+    *file = (skf_frame_file){.promised = -1};
+    if (array) {
+        *file = (skf_frame_file){.width = array->width,
+                                 .height = array->height,
+                                 .frames = array->frames,
+                                 .promised = -1,
+                                 .pixels = array->pixels};
+        if (array->frames < 1 || !array->pixels)
+            return skf_fail(SKF_ERROR_INPUT, "%s is empty", path);
+    } else {
+        SKF_TRY(describe_file(path, file, cards));
+    }
     const int most = SKF_SCATTER_MAX_SIDE / 2;
     if (skf_min(file->width, file->height) < SKF_SOLAR_MIN_TILE || skf_max(file->width, file->height) > most)
         return skf_fail(SKF_ERROR_INPUT,
                         "%s has frames of %" PRId64 " x %" PRId64 " pixels; a side must be from %d to %d",
                         path, file->width, file->height, SKF_SOLAR_MIN_TILE, most);
     return skf_ok();
+}
+
+/* Frames take equal shares of a file, nearly enough. Linux heeds only so much advice at a time. */
+void skf_frame_file_foresee(const char *path, const skf_frame_file *file, int64_t frame)
+{
+    const int64_t piece = 128 << 10;
+    const int descriptor = file->pixels ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    const int64_t size = lseek(descriptor, 0, SEEK_END), end = skf_part_start(size, file->frames, frame + 1);
+    for (int64_t at = skf_part_start(size, file->frames, frame); at < end; at += piece)
+        posix_fadvise(descriptor, at, piece, POSIX_FADV_WILLNEED);
+    close(descriptor);
 }
 
 void skf_flip_rows(float *pixels, int64_t rows, int64_t width)
@@ -61,24 +92,95 @@ void skf_flip_rows(float *pixels, int64_t rows, int64_t width)
     }
 }
 
+static skf_status move_cursor(skf_frame_cursor *cursor, const char *path, const skf_frame_file *file)
+{
+    if (cursor->file == file)
+        return skf_ok();
+    skf_frame_cursor_close(cursor);
+    SKF_TRY(formats[file->format]->open(path, file, &cursor->handle));
+    cursor->file = file;
+    return skf_ok();
+}
+
+/* Weights of 1, 2, 1 along both axes give every pixel the same share of each filter. At an edge, the
+ * neighbour that is there counts twice. `values` start at row `top`. */
+static void blend_mosaic(const skf_frame_file *file, const float *values, int64_t top, int64_t y, float *line)
+{
+    const int64_t width = file->width;
+    const float *row = values + (y - top) * width;
+    const float *above = y > 0 ? row - width : row + width,
+                *below = y < file->height - 1 ? row + width : above;
+    for (int64_t x = 0; x < width; x++)
+        line[x] = (above[x] + 2 * row[x] + below[x]) / 16;
+    float left = line[1];
+    for (int64_t x = 0; x < width; x++) {
+        const float own = line[x];
+        line[x] = left + 2 * own + (x < width - 1 ? line[x + 1] : left);
+        left = own;
+    }
+}
+
+static skf_status read_colours(skf_frame_cursor *cursor, const char *path, int64_t frame, int64_t first_row,
+                               int64_t rows, float *pixels)
+{
+    const skf_frame_file *file = cursor->file;
+    const int64_t reach = file->colour == SKF_MOSAIC, top = skf_max(first_row - reach, 0);
+    const int64_t stored = skf_min(first_row + rows + reach, file->height) - top,
+                  count = stored * file->width;
+    if (cursor->room < 3 * count) {
+        free(cursor->colours);
+        cursor->colours = malloc(3 * count * sizeof(float));
+        cursor->room = cursor->colours ? 3 * count : 0;
+    }
+    float *values = cursor->colours;
+    if (!values)
+        return skf_no_memory("the colours of a frame");
+    const int64_t planes = skf_planes_in_frame(file);
+    for (int64_t plane = 0; plane < planes; plane++)
+        SKF_TRY(formats[file->format]->read(cursor->handle, path, file, frame * planes + plane, top, stored,
+                                            values + plane * count));
+    if (file->colour == SKF_MOSAIC) {
+        for (int64_t y = 0; y < rows; y++)
+            blend_mosaic(file, values, top, first_row + y, pixels + y * file->width);
+        return skf_ok();
+    }
+    const int64_t step = planes > 1 ? 1 : 3, apart = planes > 1 ? count : 1;
+    for (int64_t i = 0; i < count; i++)
+        pixels[i] = (values[i * step] + values[i * step + apart] + values[i * step + 2 * apart]) / 3;
+    return skf_ok();
+}
+
 skf_status skf_frame_file_read(skf_frame_cursor *cursor, const char *path, const skf_frame_file *file,
                                int64_t frame, int64_t first_row, int64_t rows, float *pixels)
 {
-    if (cursor->file != file) {
-        skf_frame_cursor_close(cursor);
-        SKF_TRY(formats[file->format]->open(path, file, &cursor->handle));
-        cursor->file = file;
+    const int64_t row = file->is_flipped ? file->height - first_row - rows : first_row;
+    if (file->pixels) {
+        memcpy(pixels, file->pixels + (frame * file->height + row) * file->width,
+               rows * file->width * sizeof(float));
+        return skf_ok();
     }
-    const int64_t stored_row = file->is_flipped ? file->height - first_row - rows : first_row;
-    SKF_TRY(formats[file->format]->read(cursor->handle, path, file, frame, stored_row, rows, pixels));
+    SKF_TRY(move_cursor(cursor, path, file));
+    if (file->colour == SKF_GREY)
+        SKF_TRY(formats[file->format]->read(cursor->handle, path, file, frame, row, rows, pixels));
+    else
+        SKF_TRY(read_colours(cursor, path, frame, row, rows, pixels));
     if (file->is_flipped)
         skf_flip_rows(pixels, rows, file->width);
     return skf_ok();
+}
+
+double skf_frame_file_time(skf_frame_cursor *cursor, const char *path, const skf_frame_file *file,
+                           int64_t frame)
+{
+    if (file->pixels || move_cursor(cursor, path, file).code != SKF_OK)
+        return NAN;
+    return formats[file->format]->time(cursor->handle, file, frame);
 }
 
 void skf_frame_cursor_close(skf_frame_cursor *cursor)
 {
     if (cursor->file)
         formats[cursor->file->format]->close(cursor->handle);
-    cursor->file = NULL;
+    free(cursor->colours);
+    *cursor = (skf_frame_cursor){0};
 }

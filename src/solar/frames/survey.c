@@ -1,152 +1,274 @@
-/* One pass over whole frames, shared by all ranks: which are usable, where each lies, how bright it is. */
-#include <inttypes.h>
+/* Every frame is first compared with one reference. One that matches it poorly, as after a drift, is compared
+ * again with the nearest frame that has found its place, and so on in rounds. */
+#include "solar/frames/survey.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/numbers.h"
-#include "solar/frames/thumbnail.h"
 #include "solar/maths/median.h"
 
-typedef enum frame_class {
-    USABLE,
-    BLANK,
-    SATURATED,
-} frame_class;
+enum {
+    CANDIDATES = 5, /* for the first reference */
+    NEIGHBOURS = 4, /* on each side of it, which show how well frames can match */
+};
 
+typedef struct surveyor {
+    skf_thumbnail own, references[2]; /* the last by channel */
+    skf_status status;
+} surveyor;
+
+/* Frames are counted from the burst's first. */
 typedef struct survey {
     skf_burst *burst;
+    skf_recording *recording;
     skf_arena arena;
+    int64_t length;
+    int channels;
     skf_thumbnail_shape shape;
-    skf_thumbnail reference, *thumbnails; /* [threads] */
-    skf_status *failures;                 /* [threads] */
-    int64_t first, end;                   /* this rank's frames */
-    skf_frame_report *reports;            /* [frames] */
-    frame_class *classes;                 /* [frames] */
-    double *scratch;                      /* [frames] */
-    double usual_clipped;
-    bool has_brightness; /* the frames are intensities, and not differences about 0 */
+    surveyor *surveyors; /* [threads] */
+
+    skf_frame_report *reports; /* [channels][length]; places and brightness are against the first reference */
+    int64_t *references;       /* [length] */
+    bool *is_placed, *sets_standard;
+    skf_solar_fault *faults;
+    skf_verdicts verdicts[2];
+    double firm_match; /* that places a frame */
+
+    /* The round at hand. */
+    bool is_first;
+    int64_t *tasks, task_count, first_task, own_tasks;
+    skf_frame_report *fresh; /* [task_count][channels] */
 } survey;
 
-static void measure_frame(void *context, int64_t index, int thread)
+static float *bands_of(const survey *self, int channel, int64_t frame)
+{
+    return self->burst->bands +
+           (channel * self->length + frame) * (self->recording->height + self->recording->width);
+}
+
+/* A narrow band shows another scene, and lies where its twin does. */
+static skf_status measure(survey *self, int channel, int64_t frame, int thread, skf_frame_report *report)
+{
+    surveyor *mine = &self->surveyors[thread];
+    const int kind = channel && self->recording->has_narrow_band;
+    const int64_t first = self->burst->first, wanted = first + self->references[frame];
+    skf_thumbnail *own = &mine->own, *reference = &mine->references[kind];
+    if (reference->frame != wanted)
+        SKF_TRY(skf_thumbnail_make(reference, kind, wanted, thread, &(skf_frame_report){0}));
+    SKF_TRY(skf_thumbnail_make(own, channel, first + frame, thread, report));
+    if (kind) {
+        report->x = report[-1].x;
+        report->y = report[-1].y;
+    } else {
+        skf_thumbnail_locate(own, reference, report);
+    }
+    skf_thumbnail_compare(own, reference, report);
+    if (self->is_first && self->length > 1) {
+        float *bands = bands_of(self, channel, frame);
+        const bool in_rows = skf_profile_find_bands(&own->rows, &self->shape.of_rows, bands);
+        report->is_banded =
+            skf_profile_find_bands(&own->columns, &self->shape.of_columns, bands + own->rows.length) ||
+            in_rows;
+    }
+    return skf_ok();
+}
+
+static void run_task(void *context, int64_t index, int thread)
 {
     survey *self = context;
-    skf_frame_report *report = &self->reports[self->first + index];
-    skf_status *status = &self->failures[thread];
-    if (status->code == SKF_OK)
-        *status = skf_thumbnail_make(&self->thumbnails[thread], &self->shape, self->burst,
-                                     self->first + index, thread, report);
-    if (status->code == SKF_OK)
-        skf_thumbnail_compare(&self->thumbnails[thread], &self->reference, &self->shape, report);
-    if (thread == 0)
-        skf_show_progress(self->burst->context, "survey", (double)index / (double)(self->end - self->first));
+    const int64_t task = self->first_task + index;
+    skf_status *status = &self->surveyors[thread].status;
+    if (skf_pool_is_interrupted(self->recording->context->pool, thread))
+        return;
+    for (int channel = 0; channel < self->channels && status->code == SKF_OK; channel++)
+        *status =
+            measure(self, channel, self->tasks[task], thread, &self->fresh[task * self->channels + channel]);
+    if (thread == 0 && self->is_first && self->length == self->recording->frames)
+        skf_show_progress(self->recording->context, "survey", (double)index / (double)self->own_tasks);
 }
 
-static skf_status measure_frames(survey *self, int64_t reference)
+static skf_status run_round(survey *self)
 {
-    skf_burst *burst = self->burst;
-    memset(self->reports, 0, burst->count * sizeof *self->reports);
-    skf_status status =
-        skf_thumbnail_make(&self->reference, &self->shape, burst, reference, 0, &(skf_frame_report){0});
-    if (status.code == SKF_OK)
-        skf_pool_for(burst->context->pool, self->end - self->first, measure_frame, self);
-    for (int thread = 0; thread < burst->threads && status.code == SKF_OK; thread++)
-        status = self->failures[thread];
-    SKF_TRY(skf_agree(burst->context, status));
-    return skf_allreduce(burst->context->team, self->reports, self->reports,
-                         burst->count * (int64_t)(sizeof *self->reports / sizeof(double)), SKF_DOUBLE,
-                         SKF_SUM);
-}
+    skf_context *context = self->recording->context;
+    const int64_t count = self->task_count * self->channels;
+    self->first_task = skf_part_start(self->task_count, context->layout->ranks, context->layout->rank);
+    self->own_tasks = skf_part_start(self->task_count, context->layout->ranks, context->layout->rank + 1) -
+                      self->first_task;
+    memset(self->fresh, 0, count * sizeof *self->fresh);
+    skf_pool_for(context->pool, self->own_tasks, run_task, self);
+    skf_status status = skf_ok();
+    for (int thread = 0; thread < skf_pool_threads(context->pool) && status.code == SKF_OK; thread++)
+        status = self->surveyors[thread].status;
+    SKF_TRY(skf_agree(context, status));
+    SKF_TRY(skf_allreduce(context->team, self->fresh, self->fresh,
+                          count * (int64_t)(sizeof *self->fresh / sizeof(double)), SKF_DOUBLE, SKF_SUM));
 
-/* The median of a report's field over those of `count` frames that are not all one value. */
-static double usual(const survey *self, int64_t first, int64_t count, size_t field)
-{
     for (int64_t i = 0; i < count; i++) {
-        const skf_frame_report *report = &self->reports[first + i];
-        self->scratch[i] = report->clipped < 1 ? *(const double *)((const char *)report + field) : NAN;
+        const int64_t frame = self->tasks[i / self->channels];
+        skf_frame_report *report = &self->reports[i % self->channels * self->length + frame],
+                         fresh = self->fresh[i];
+        if (!self->is_first) {
+            const skf_frame_report *reference = &self->reports[self->references[frame]];
+            fresh.x += reference->x;
+            fresh.y += reference->y;
+            fresh.brightness *= reference->brightness;
+            fresh.is_banded = report->is_banded;
+        }
+        *report = fresh;
     }
-    return skf_median(self->scratch, count);
+    return skf_ok();
 }
 
-/* Frames are judged against the others of their kind, focused or defocused. */
-static void judge_frames(survey *self, int64_t first, int64_t count)
+/* Of a few frames about the middle, the one that is most like the others. */
+static skf_status choose_reference(survey *self, int64_t *reference)
 {
-    const double level = usual(self, first, count, offsetof(skf_frame_report, level));
-    const double spread = usual(self, first, count, offsetof(skf_frame_report, spread));
-    self->usual_clipped = usual(self, first, count, offsetof(skf_frame_report, clipped));
-    self->has_brightness = level > 0.1 * spread;
-    for (int64_t frame = first; frame < first + count; frame++) {
-        const skf_frame_report *report = &self->reports[frame];
-        const bool is_dark = self->has_brightness && report->level < 0.25 * level;
-        const bool is_clipped = report->clipped == 1 || report->clipped > self->usual_clipped + 0.05;
-        const bool is_bright = report->level > (isnan(level) ? 0 : level);
-        if (is_clipped)
-            self->classes[frame] = is_bright || report->clipped < 1 ? SATURATED : BLANK;
-        else
-            self->classes[frame] = is_dark || report->spread == 0 ? BLANK : USABLE;
+    skf_arena *arena = &self->arena;
+    const int count = self->length > CANDIDATES ? CANDIDATES : (int)self->length;
+    const int64_t step = skf_max(self->length / 10, 1), first = self->length / 2 - count / 2 * step;
+    skf_thumbnail candidates[CANDIDATES];
+    double mismatches[CANDIDATES][CANDIDATES], least = INFINITY;
+    bool is_flat[CANDIDATES];
+    *reference = self->length / 2;
+    for (int i = 0; i < count; i++) {
+        skf_frame_report report = {0};
+        skf_thumbnail_init(&candidates[i], arena, &self->shape);
+        SKF_TRY(skf_arena_status(arena, "aligning frames"));
+        SKF_TRY(skf_thumbnail_make(&candidates[i], 0, self->burst->first + first + i * step, 0, &report));
+        is_flat[i] = report.spread == 0;
+        mismatches[i][i] = NAN;
+        for (int j = 0; j < i; j++) {
+            skf_thumbnail_locate(&candidates[i], &candidates[j], &report);
+            skf_thumbnail_compare(&candidates[i], &candidates[j], &report);
+            mismatches[i][j] = mismatches[j][i] = is_flat[i] || is_flat[j] ? NAN : report.mismatch;
+        }
     }
+    for (int i = 0; i < count; i++) {
+        const double mismatch = skf_median(mismatches[i], count);
+        if (mismatch < least) {
+            least = mismatch;
+            *reference = first + i * step;
+        }
+    }
+    return skf_ok();
 }
 
-/* A pair stands or falls together. Returns the usable frame nearest the middle, or -1. */
-static int64_t judge_burst(survey *self)
+/* A frame and its twin stand or fall together. */
+static void judge(survey *self, void (*rule)(skf_verdicts *))
 {
-    const int64_t focused = self->burst->focused;
-    const bool paired = self->burst->count > focused;
-    if (paired)
-        judge_frames(self, focused, focused);
-    judge_frames(self, 0, focused);
+    for (int channel = 0; channel < self->channels; channel++)
+        rule(&self->verdicts[channel]);
+}
+
+static void judge_exposures(survey *self)
+{
+    for (int64_t frame = 0; frame < self->length; frame++)
+        self->faults[frame] = SKF_SOUND;
+    judge(self, skf_judge_exposures);
+}
+
+/* -1 if there is none. */
+static int64_t nearest_sound(const survey *self, int64_t frame)
+{
     int64_t nearest = -1;
-    for (int64_t frame = 0; frame < focused; frame++) {
-        if (paired && self->classes[frame] == USABLE)
-            self->classes[frame] = self->classes[focused + frame];
-        if (self->classes[frame] == USABLE &&
-            (nearest < 0 || llabs(frame - focused / 2) < llabs(nearest - focused / 2)))
-            nearest = frame;
-    }
+    for (int64_t other = 0; other < self->length; other++)
+        if (self->faults[other] == SKF_SOUND &&
+            (nearest < 0 || llabs(other - frame) < llabs(nearest - frame)))
+            nearest = other;
     return nearest;
 }
 
-static void warn_of_class(const survey *self, frame_class which, const char *name)
+static skf_status compare_all_with(survey *self, int64_t reference)
 {
-    const skf_burst *burst = self->burst;
-    int64_t count = 0, first = 0;
-    for (int64_t frame = burst->focused - 1; frame >= 0; frame--)
-        if (self->classes[frame] == which) {
-            count++;
-            first = frame;
-        }
-    if (count > 0)
-        skf_burst_warn(burst,
-                       "%" PRId64 " %s %s left out, of %" PRId64 "; the first is number %" PRId64
-                       " (from 0) in %s",
-                       count, name, count > 1 ? "frames are" : "frame is", burst->focused,
-                       burst->frames[first].index, skf_burst_path(burst, burst->frames[first].file));
+    self->is_first = true;
+    for (self->task_count = 0; self->task_count < self->length; self->task_count++) {
+        self->tasks[self->task_count] = self->task_count;
+        self->references[self->task_count] = reference;
+    }
+    memset(self->burst->bands, 0, (bands_of(self, self->channels, 0) - self->burst->bands) * sizeof(float));
+    SKF_TRY(run_round(self));
+    self->is_first = false;
+    judge_exposures(self);
+
+    double matches[2 * NEIGHBOURS + 1];
+    for (int64_t i = 0, frame = reference - NEIGHBOURS; i <= 2 * (int64_t)NEIGHBOURS; i++, frame++) {
+        const bool counts =
+            frame >= 0 && frame < self->length && frame != reference && self->faults[frame] == SKF_SOUND;
+        matches[i] = counts ? self->reports[frame].match : NAN;
+    }
+    self->firm_match = fmax(0.75 * skf_median(matches, 2 * NEIGHBOURS + 1), 0);
+    return skf_ok();
 }
 
-static void keep_usable(survey *self)
+/* Lists the frames that a placed one has come nearer to, by at least this factor. */
+static void list_tasks(survey *self, int64_t factor)
 {
-    skf_burst *burst = self->burst;
-    warn_of_class(self, BLANK, "blank");
-    warn_of_class(self, SATURATED, "saturated");
-    if (self->usual_clipped > 0.01)
-        skf_burst_warn(burst, "the frames look saturated: %.0f%% of their pixels have the greatest value",
-                       100 * self->usual_clipped);
-
-    int64_t kept = 0;
-    double missing = 0;
-    for (int64_t frame = 0; frame < burst->count; frame++)
-        if (self->classes[frame % burst->focused] == USABLE) {
-            missing += self->reports[frame].missing;
-            self->reports[kept] = self->reports[frame];
-            burst->frames[kept++] = burst->frames[frame];
+    self->task_count = 0;
+    for (int64_t frame = 0, before = -1, after = 0; frame < self->length; frame++) {
+        while (after < self->length && (after < frame || !self->is_placed[after]))
+            after++;
+        before = self->is_placed[frame] ? frame : before;
+        const bool takes_after = after < self->length && (before < 0 || after - frame < frame - before);
+        const int64_t other = takes_after ? after : before;
+        if (other >= 0 && other != frame && self->faults[frame] > SKF_SOLAR_SATURATED &&
+            factor * llabs(other - frame) < llabs(self->references[frame] - frame)) {
+            self->references[frame] = other;
+            self->tasks[self->task_count++] = frame;
         }
-    burst->focused = burst->count > burst->focused ? kept / 2 : kept;
-    burst->count = kept;
-    burst->has_gaps = missing > 0;
-    if (burst->has_gaps)
-        skf_burst_warn(
-            burst,
-            "%.0f pixels are NaN, blank or dead in the flat; other frames or neighbours stand in for them",
-            missing);
+    }
+}
+
+/* A frame is read again only when its reference would be twice as near, until no other is left to try. */
+static skf_status follow_drift(survey *self, int64_t reference)
+{
+    for (;;) {
+        judge_exposures(self);
+        for (int64_t frame = 0; frame < self->length; frame++)
+            self->sets_standard[frame] = frame != reference && self->faults[frame] == SKF_SOUND &&
+                                         self->reports[frame].match >= self->firm_match;
+        judge(self, skf_judge_comparisons);
+        for (int64_t frame = 0; frame < self->length; frame++)
+            self->is_placed[frame] |=
+                frame == reference || (self->sets_standard[frame] && self->faults[frame] == SKF_SOUND);
+        list_tasks(self, 2);
+        if (self->task_count == 0)
+            list_tasks(self, 1);
+        if (self->task_count == 0)
+            return skf_ok();
+        SKF_TRY(run_round(self));
+    }
+}
+
+/* Of the main frames that are sound, with their size as `level`. Returns their number. */
+static int64_t average_reports(const survey *self, skf_frame_report *mean)
+{
+    int64_t count = 0;
+    for (int64_t frame = 0; frame < self->length; frame++)
+        count += self->faults[frame] == SKF_SOUND;
+    *mean = (skf_frame_report){0};
+    for (int64_t frame = 0; frame < self->length; frame++) {
+        const skf_frame_report *report = &self->reports[frame];
+        if (self->faults[frame] != SKF_SOUND)
+            continue;
+        mean->x += report->x / (double)count;
+        mean->y += report->y / (double)count;
+        mean->brightness += report->brightness / (double)count;
+        mean->level += hypot(report->level, report->spread) / (double)count;
+    }
+    return count;
+}
+
+/* A frame that covers little of the image would be mostly stand-ins. */
+static void drop_drifted(survey *self)
+{
+    skf_frame_report mean;
+    average_reports(self, &mean);
+    for (int64_t frame = 0; frame < self->length; frame++) {
+        const double across = 1 - fabs(self->reports[frame].x - mean.x) / (double)self->recording->width;
+        const double down = 1 - fabs(self->reports[frame].y - mean.y) / (double)self->recording->height;
+        if (self->faults[frame] == SKF_SOUND && fmax(across, 0) * fmax(down, 0) < 1 / 3.0)
+            self->faults[frame] = SKF_SOLAR_ADRIFT;
+    }
 }
 
 /* Carries what rounding leaves to the next frame, so that shifts whose sum is 0 keep it, and the image its
@@ -158,65 +280,114 @@ static int64_t round_carrying(double shift, double *carry)
     return whole;
 }
 
-/* The image lies where the focused frames do on average, and is as bright. */
-static void place_frames(survey *self)
+/* The image lies where the main frames do on average, and is as bright. */
+static void place_frames(survey *self, skf_tally *tally)
 {
     skf_burst *burst = self->burst;
-    const double share = 1 / (double)burst->focused;
-    double x = 0, y = 0, brightness = 0, size = 0;
-    for (const skf_frame_report *report = self->reports; report < self->reports + burst->focused; report++) {
-        x += share * report->x;
-        y += share * report->y;
-        brightness += share * report->brightness;
-        size += share * hypot(report->level, report->spread);
-    }
-    burst->unit = (float)exp2(floor(log2(size))); /* a power of two changes no digit */
+    skf_frame_report mean;
+    burst->used = average_reports(self, &mean);
+    burst->unit =
+        burst->used > 0 ? (float)exp2(floor(log2(mean.level))) : 1; /* a power of two changes no digit */
     double carry_x = 0, carry_y = 0;
-    for (int64_t i = 0; i < burst->count; i++) {
+    for (int64_t i = 0; i < self->channels * self->length; i++) {
+        const int channel = (int)(i / self->length);
+        const int64_t frame = i % self->length;
         const skf_frame_report *report = &self->reports[i];
-        burst->frames[i].shift_x = round_carrying(report->x - x, &carry_x);
-        burst->frames[i].shift_y = round_carrying(report->y - y, &carry_y);
-        burst->frames[i].gain =
-            (self->has_brightness ? (float)(brightness / report->brightness) : 1) / burst->unit;
-        burst->largest_shift = fmax(burst->largest_shift, hypot(report->x - x, report->y - y));
+        if (self->faults[frame] != SKF_SOUND)
+            continue;
+        skf_burst_frame *placed = &burst->frames[burst->count++];
+        if (channel && self->recording->has_narrow_band) {
+            *placed = placed[-burst->used];
+        } else {
+            placed->shift_x = round_carrying(report->x - mean.x, &carry_x);
+            placed->shift_y = round_carrying(report->y - mean.y, &carry_y);
+            placed->gain =
+                (self->verdicts[0].has_brightness ? (float)(mean.brightness / report->brightness) : 1) /
+                burst->unit;
+            burst->largest_shift = fmax(burst->largest_shift, hypot(report->x - mean.x, report->y - mean.y));
+        }
+        placed->channel = channel;
+        placed->number = burst->first + frame;
+        placed->bands = report->is_banded ? bands_of(self, channel, frame) : NULL;
+        burst->has_gaps |= report->missing > 0;
+        tally->missing += report->missing;
+        tally->banded += placed->bands != NULL;
     }
 }
 
-static skf_status run(survey *self)
+static void count_faults(const survey *self, skf_tally *tally)
 {
-    skf_burst *burst = self->burst;
-    skf_arena *arena = &self->arena;
-    const skf_team_layout *layout = burst->context->layout;
-    self->first = skf_part_start(burst->count, layout->ranks, layout->rank);
-    self->end = skf_part_start(burst->count, layout->ranks, layout->rank + 1);
-    SKF_TRY(skf_agree(burst->context, skf_thumbnail_shape_init(&self->shape, arena, burst)));
-    self->thumbnails = SKF_TAKE(arena, burst->threads, skf_thumbnail);
-    self->failures = SKF_TAKE(arena, burst->threads, skf_status);
-    self->reports = SKF_TAKE(arena, burst->count, skf_frame_report);
-    self->classes = SKF_TAKE(arena, burst->count, frame_class);
-    self->scratch = SKF_TAKE(arena, burst->count, double);
-    skf_thumbnail_init(&self->reference, arena, &self->shape, burst);
-    for (int thread = 0; self->thumbnails && thread < burst->threads; thread++)
-        skf_thumbnail_init(&self->thumbnails[thread], arena, &self->shape, burst);
-    SKF_TRY(skf_agree(burst->context, skf_arena_status(arena, "aligning frames")));
-
-    SKF_TRY(measure_frames(self, burst->focused / 2));
-    const int64_t reference = judge_burst(self);
-    if (reference < 0)
-        return skf_fail(SKF_ERROR_INPUT, "every frame is blank or saturated, in %s%s",
-                        skf_burst_path(burst, 0), burst->file_count > 1 ? " and the other files" : "");
-    if (reference != burst->focused / 2)
-        SKF_TRY(measure_frames(self, reference));
-    skf_show_progress(burst->context, "survey", 1);
-    keep_usable(self);
-    place_frames(self);
-    return skf_ok();
+    for (int64_t frame = 0; frame < self->length; frame++)
+        if (self->faults[frame] != SKF_SOUND && tally->left_out[self->faults[frame]]++ == 0)
+            tally->first_left_out[self->faults[frame]] = self->burst->first + frame;
+    tally->surveyed += self->length;
+    tally->clipped =
+        fmax(tally->clipped, fmax(self->verdicts[0].usual_clipped, self->verdicts[1].usual_clipped));
+    tally->largest_shift = fmax(tally->largest_shift, self->burst->largest_shift);
 }
 
-skf_status skf_burst_survey(skf_burst *burst)
+static skf_status set_up(survey *self)
 {
-    survey self = {.burst = burst};
-    const skf_status status = run(&self);
+    skf_arena *arena = &self->arena;
+    const int threads = skf_pool_threads(self->recording->context->pool);
+    const int64_t length = self->length;
+    SKF_TRY(skf_thumbnail_shape_init(&self->shape, arena, self->recording));
+    self->surveyors = SKF_TAKE(arena, threads, surveyor);
+    self->reports = SKF_TAKE(arena, self->channels * length, skf_frame_report);
+    self->fresh = SKF_TAKE(arena, self->channels * length, skf_frame_report);
+    self->references = SKF_TAKE(arena, length, int64_t);
+    self->tasks = SKF_TAKE(arena, length, int64_t);
+    self->is_placed = SKF_TAKE(arena, length, bool);
+    self->sets_standard = SKF_TAKE(arena, length, bool);
+    self->faults = SKF_TAKE(arena, length, skf_solar_fault);
+    double *scratch = SKF_TAKE(arena, length, double);
+    SKF_TRY(skf_arena_status(arena, "aligning frames"));
+    for (int channel = 0; channel < self->channels; channel++)
+        self->verdicts[channel] = (skf_verdicts){.count = length,
+                                                 .reports = self->reports + channel * length,
+                                                 .sets_standard = self->sets_standard,
+                                                 .faults = self->faults,
+                                                 .scratch = scratch};
+    for (surveyor *each = self->surveyors; each < self->surveyors + threads; each++) {
+        skf_thumbnail_init(&each->own, arena, &self->shape);
+        for (int kind = 0; kind <= self->recording->has_narrow_band; kind++)
+            skf_thumbnail_init(&each->references[kind], arena, &self->shape);
+    }
+    return skf_arena_status(arena, "aligning frames");
+}
+
+/* one reference -> all frames against it -> those that have drifted -> shifts, gains and bands */
+static skf_status run(survey *self, skf_tally *tally)
+{
+    skf_context *context = self->recording->context;
+    int64_t reference = 0;
+    skf_status status = set_up(self);
+    if (status.code == SKF_OK && context->layout->rank == 0)
+        status = choose_reference(self, &reference);
+    SKF_TRY(skf_agree(context, status));
+    SKF_TRY(skf_team_broadcast(context->team, &reference, sizeof reference, 0));
+    SKF_TRY(compare_all_with(self, reference));
+    const int64_t sound = nearest_sound(self, reference);
+    if (sound >= 0 && sound != reference)
+        SKF_TRY(compare_all_with(self, sound));
+    if (sound >= 0)
+        SKF_TRY(follow_drift(self, sound));
+    drop_drifted(self);
+
+    const int64_t banded = tally->banded;
+    float *bands = self->burst->bands;
+    place_frames(self, tally);
+    count_faults(self, tally);
+    const int64_t offsets = tally->banded > banded ? bands_of(self, self->channels, 0) - bands : 0;
+    return skf_allreduce(context->team, bands, bands, offsets, SKF_FLOAT, SKF_SUM);
+}
+
+skf_status skf_burst_survey(skf_burst *burst, int64_t first, skf_tally *tally)
+{
+    skf_recording *recording = burst->recording;
+    *burst = (skf_burst){recording, first, burst->length, .frames = burst->frames, .bands = burst->bands};
+    survey self = {burst, recording, .length = burst->length, .channels = recording->channel_count};
+    const skf_status status = run(&self, tally);
     skf_arena_free(&self.arena);
     return status;
 }

@@ -4,17 +4,22 @@
 #include <string.h>
 
 #include "runtime/numbers.h"
+#include "solar/frames/calibration.h"
 #include "solar/maths/correlate.h"
 
 enum {
-    LONGEST_SIDE = 256
+    LONGEST_SIDE = 256,
+    LANES = 16
 };
 
-skf_status skf_thumbnail_shape_init(skf_thumbnail_shape *shape, skf_arena *arena, const skf_burst *burst)
+skf_status skf_thumbnail_shape_init(skf_thumbnail_shape *shape, skf_arena *arena, skf_recording *recording)
 {
-    shape->bin = (int)skf_divide_up(skf_max(burst->width, burst->height), LONGEST_SIDE);
-    shape->width = (int)skf_divide_up(burst->width, shape->bin);
-    shape->height = (int)skf_divide_up(burst->height, shape->bin);
+    shape->recording = recording;
+    SKF_TRY(skf_cosine_init(&shape->of_rows, arena, (int)recording->height, 1));
+    SKF_TRY(skf_cosine_init(&shape->of_columns, arena, (int)recording->width, 1));
+    shape->bin = (int)skf_divide_up(skf_max(recording->width, recording->height), LONGEST_SIDE);
+    shape->width = (int)skf_divide_up(recording->width, shape->bin);
+    shape->height = (int)skf_divide_up(recording->height, shape->bin);
     SKF_TRY(skf_fourier_init(&shape->fourier, arena,
                              skf_fourier_fast_length((int)skf_max(shape->width, shape->height))));
     shape->band = SKF_TAKE(arena, shape->fourier.bins, float);
@@ -29,14 +34,22 @@ skf_status skf_thumbnail_shape_init(skf_thumbnail_shape *shape, skf_arena *arena
     return skf_ok();
 }
 
-void skf_thumbnail_init(skf_thumbnail *thumbnail, skf_arena *arena, const skf_thumbnail_shape *shape,
-                        const skf_burst *burst)
+void skf_thumbnail_init(skf_thumbnail *thumbnail, skf_arena *arena, const skf_thumbnail_shape *shape)
 {
-    thumbnail->pixels = SKF_TAKE(arena, shape->fourier.pixels, float);
-    thumbnail->spectrum = SKF_TAKE(arena, shape->fourier.bins, skf_cfloat);
-    thumbnail->image = SKF_TAKE(arena, shape->fourier.pixels, float);
-    thumbnail->column_sums = SKF_TAKE(arena, burst->width, float);
-    thumbnail->column_counts = SKF_TAKE(arena, burst->width, int);
+    const int64_t width = shape->recording->width;
+    *thumbnail = (skf_thumbnail){
+        .shape = shape,
+        .frame = -1,
+        .pixels = SKF_TAKE(arena, shape->fourier.pixels, float),
+        .spectrum = SKF_TAKE(arena, shape->fourier.bins, skf_cfloat),
+        .product = SKF_TAKE(arena, shape->fourier.bins, skf_cfloat),
+        .image = SKF_TAKE(arena, shape->fourier.pixels, float),
+        .column_sums = SKF_TAKE(arena, width, float),
+        .column_counts = SKF_TAKE(arena, width, int),
+        .half_counts = {SKF_TAKE(arena, width, int), SKF_TAKE(arena, width, int)},
+    };
+    skf_profile_init(&thumbnail->rows, arena, (int)shape->recording->height);
+    skf_profile_init(&thumbnail->columns, arena, (int)width);
 }
 
 /* The greatest value so far, and how many pixels have it, of how many that have any. */
@@ -65,9 +78,11 @@ static void raise_ceiling(const float *row, int width, ceiling *top)
     }
 }
 
-/* By a mask of bits, since compilers will not vectorise a sum that a comparison of floats decides. */
-static void add_row(const float *restrict row, int64_t width, float *restrict sums, int *restrict counts)
+/* Adds the pixels that have a value to their columns, and returns their mean. By a mask of bits and in lanes,
+ * since compilers will vectorise neither a sum that a comparison of floats decides, nor one long sum. */
+static float add_row(float *restrict row, int64_t width, float *restrict sums, int *restrict counts)
 {
+    int total = 0;
     for (int64_t x = 0; x < width; x++) {
         const int known = fabsf(row[x]) <= FLT_MAX;
         union {
@@ -75,14 +90,28 @@ static void add_row(const float *restrict row, int64_t width, float *restrict su
             int32_t bits;
         } pixel = {row[x]};
         pixel.bits &= -known;
-        sums[x] += pixel.value;
+        sums[x] += row[x] = pixel.value;
         counts[x] += known;
+        total += known;
     }
+    float lanes[LANES] = {0}, sum = 0;
+    for (int64_t x = 0; x + LANES <= width; x += LANES)
+        for (int lane = 0; lane < LANES; lane++)
+            lanes[lane] += row[x + lane];
+    for (int lane = 0; lane < LANES; lane++)
+        sum += lanes[lane] + (lane < width % LANES ? row[width - 1 - lane] : 0);
+    return total > 0 ? sum / (float)total : NAN;
 }
 
 /* Ends a row of the thumbnail. Returns how many pixels it was made of. */
-static double close_row(skf_thumbnail *thumbnail, const skf_thumbnail_shape *shape, int64_t width, int64_t y)
+static double close_row(skf_thumbnail *thumbnail, int64_t y)
 {
+    const skf_thumbnail_shape *shape = thumbnail->shape;
+    const int64_t width = shape->recording->width, half = 2 * y >= shape->height;
+    for (int64_t x = 0; x < width; x++) {
+        thumbnail->columns.halves[half][x] += thumbnail->column_sums[x];
+        thumbnail->half_counts[half][x] += thumbnail->column_counts[x];
+    }
     int64_t total = 0;
     for (int64_t x = 0; x < shape->width; x++) {
         float sum = 0;
@@ -99,31 +128,47 @@ static double close_row(skf_thumbnail *thumbnail, const skf_thumbnail_shape *sha
     return (double)total;
 }
 
-static skf_status read_binned(skf_thumbnail *thumbnail, const skf_thumbnail_shape *shape, skf_burst *burst,
-                              int64_t frame, int thread, skf_frame_report *report)
+static skf_status read_binned(skf_thumbnail *thumbnail, int channel, int64_t frame, int reader,
+                              skf_frame_report *report)
 {
+    const skf_thumbnail_shape *shape = thumbnail->shape;
+    skf_recording *recording = shape->recording;
+    const int64_t width = recording->width, height = recording->height, ends[] = {0, width / 2, width};
     ceiling top = {-INFINITY, 0, 0};
-    report->missing = (double)burst->width * (double)burst->height;
-    for (int64_t first = 0; first < burst->height; first += SKF_BURST_ROWS) {
-        const int64_t rows = skf_min(SKF_BURST_ROWS, burst->height - first);
-        SKF_TRY(skf_burst_read_raw(burst, &burst->frames[frame], first, rows, thread));
-        for (int64_t y = first; y < first + rows; y++) {
-            float *row = burst->readers[thread].rows + (y - first) * burst->width;
-            raise_ceiling(row, (int)burst->width, &top);
-            skf_burst_calibrate(burst, y, 1, row);
-            add_row(row, burst->width, thumbnail->column_sums, thumbnail->column_counts);
-            if ((y + 1) % shape->bin == 0 || y + 1 == burst->height)
-                report->missing -= close_row(thumbnail, shape, burst->width, y / shape->bin);
-        }
+    report->missing = (double)width * (double)height;
+    for (int half = 0; half < 2; half++) {
+        memset(thumbnail->columns.halves[half], 0, width * sizeof(float));
+        memset(thumbnail->half_counts[half], 0, width * sizeof(int));
     }
+    for (int64_t y = 0; y < height; y++) {
+        if (y % SKF_ROWS_AT_ONCE == 0)
+            SKF_TRY(skf_recording_read(recording, channel, frame, y, skf_min(SKF_ROWS_AT_ONCE, height - y),
+                                       reader));
+        float *row = recording->readers[reader].rows + y % SKF_ROWS_AT_ONCE * width;
+        raise_ceiling(row, (int)width, &top);
+        skf_calibrate(recording, channel, y, 1, row);
+        for (int half = 0; half < 2; half++)
+            thumbnail->rows.halves[half][y] =
+                add_row(row + ends[half], ends[half + 1] - ends[half], thumbnail->column_sums + ends[half],
+                        thumbnail->column_counts + ends[half]);
+        if ((y + 1) % shape->bin == 0 || y + 1 == height)
+            report->missing -= close_row(thumbnail, y / shape->bin);
+    }
+    for (int half = 0; half < 2; half++)
+        for (int64_t x = 0; x < width; x++) {
+            const int count = thumbnail->half_counts[half][x];
+            thumbnail->columns.halves[half][x] *= count > 0 ? 1 / (float)count : NAN;
+        }
     report->clipped = top.known > 0 ? (double)top.count / (double)top.known : 1;
     return skf_ok();
 }
 
-skf_status skf_thumbnail_make(skf_thumbnail *thumbnail, const skf_thumbnail_shape *shape, skf_burst *burst,
-                              int64_t frame, int thread, skf_frame_report *report)
+skf_status skf_thumbnail_make(skf_thumbnail *thumbnail, int channel, int64_t frame, int reader,
+                              skf_frame_report *report)
 {
-    SKF_TRY(read_binned(thumbnail, shape, burst, frame, thread, report));
+    const skf_thumbnail_shape *shape = thumbnail->shape;
+    SKF_TRY(read_binned(thumbnail, channel, frame, reader, report));
+    thumbnail->frame = frame;
     const float *pixels = thumbnail->pixels;
     double sum = 0, squares = 0, known = 0;
     for (int i = 0; i < shape->width * shape->height; i++)
@@ -134,6 +179,8 @@ skf_status skf_thumbnail_make(skf_thumbnail *thumbnail, const skf_thumbnail_shap
         }
     report->level = known > 0 ? sum / known : 0;
     report->spread = known > 0 ? sqrt(fmax(squares / known - report->level * report->level, 0)) : 0;
+    const double jump = fmax(skf_profile_jump(&thumbnail->rows), skf_profile_jump(&thumbnail->columns));
+    report->jump = report->level > 0 ? jump / report->level : 0;
 
     const skf_fourier *fourier = &shape->fourier;
     const float level = (float)report->level, unit = report->spread > 0 ? (float)(1 / report->spread) : 0;
@@ -153,34 +200,4 @@ skf_status skf_thumbnail_make(skf_thumbnail *thumbnail, const skf_thumbnail_shap
     for (int64_t bin = 0; bin < fourier->bins; bin++)
         thumbnail->spectrum[bin] = skf_cscale(thumbnail->spectrum[bin], scale);
     return skf_ok();
-}
-
-void skf_thumbnail_compare(skf_thumbnail *thumbnail, const skf_thumbnail *reference,
-                           const skf_thumbnail_shape *shape, skf_frame_report *report)
-{
-    const skf_fourier *fourier = &shape->fourier;
-    for (int64_t bin = 0; bin < fourier->bins; bin++)
-        thumbnail->spectrum[bin] =
-            skf_cscale(skf_cmulc(thumbnail->spectrum[bin], reference->spectrum[bin]), shape->band[bin]);
-    skf_fourier_inverse(fourier, thumbnail->spectrum, thumbnail->image);
-    skf_peak peak = skf_correlation_peak(thumbnail->image, 1, fourier->n, fourier->n / 3);
-
-    /* Six standard deviations of the coefficient, with about one independent sample in four pixels. */
-    if (peak.height < 12 / sqrt((double)shape->width * shape->height))
-        peak = (skf_peak){0, 0, 0};
-    report->x = (double)peak.x * shape->bin;
-    report->y = (double)peak.y * shape->bin;
-
-    const int64_t shift_x = lroundf(peak.x), shift_y = lroundf(peak.y);
-    double own = 0, theirs = 0;
-    for (int64_t y = skf_max(-shift_y, 0); y < shape->height - skf_max(shift_y, 0); y++)
-        for (int64_t x = skf_max(-shift_x, 0); x < shape->width - skf_max(shift_x, 0); x++) {
-            const float a = thumbnail->pixels[(y + shift_y) * shape->width + x + shift_x],
-                        b = reference->pixels[y * shape->width + x];
-            if (!isnan(a + b)) {
-                own += a;
-                theirs += b;
-            }
-        }
-    report->brightness = own > 0 && theirs > 0 ? own / theirs : 1;
 }

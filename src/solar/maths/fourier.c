@@ -18,11 +18,15 @@ static void destroy_plans(void *array)
             fftwf_destroy_plan(all[i]);
 }
 
-skf_status skf_fourier_init(skf_fourier *fourier, skf_arena *arena, int n)
+void skf_fourier_guard_planner(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fftwf_make_planner_thread_safe);
+}
 
+skf_status skf_fourier_init(skf_fourier *fourier, skf_arena *arena, int n)
+{
+    skf_fourier_guard_planner();
     *fourier = (skf_fourier){.n = n, .columns = n / 2 + 1, .pixels = (int64_t)n * n};
     fourier->bins = (int64_t)n * fourier->columns;
     fourier->bin_stride = skf_round_up(fourier->bins, 8);
@@ -109,16 +113,35 @@ static skf_cfloat shift_factor(int frequency, int n, float shift)
     return 2 * frequency == n ? (skf_cfloat){factor.re, 0} : factor;
 }
 
-void skf_fourier_shift(const skf_fourier *fourier, skf_cfloat *spectrum, float x, float y, skf_cfloat *ramp)
+/* A factor, laid out so that both parts of a product take the same steps. That saves vectors most shuffles.
+ */
+static void spread_factor(skf_cfloat factor, skf_cfloat spread[2])
+{
+    spread[0] = (skf_cfloat){factor.re, factor.re};
+    spread[1] = (skf_cfloat){-factor.im, factor.im};
+}
+
+static skf_cfloat multiply(skf_cfloat value, skf_cfloat same, skf_cfloat other)
+{
+    return (skf_cfloat){value.re * same.re + value.im * other.re, value.im * same.im + value.re * other.im};
+}
+
+void skf_fourier_shift(const skf_fourier *fourier, skf_cfloat *restrict spectrum, float x, float y,
+                       skf_cfloat *restrict ramp)
 {
     const int n = fourier->n, columns = fourier->columns;
-    for (int column = 0; column < columns; column++)
-        ramp[column] = shift_factor(column, n, x);
+    skf_cfloat factor[2];
+    for (int column = 0; column < columns; column++) {
+        spread_factor(shift_factor(column, n, x), factor);
+        ramp[column] = factor[0];
+        ramp[columns + column] = factor[1];
+    }
     for (int row = 0; row < n; row++) {
-        const skf_cfloat down = shift_factor(skf_fourier_signed(row, n), n, y);
         skf_cfloat *line = spectrum + (int64_t)row * columns;
+        spread_factor(shift_factor(skf_fourier_signed(row, n), n, y), factor);
         for (int column = 0; column < columns; column++)
-            line[column] = skf_cmul(line[column], skf_cmul(ramp[column], down));
+            line[column] =
+                multiply(multiply(line[column], ramp[column], ramp[columns + column]), factor[0], factor[1]);
     }
 }
 

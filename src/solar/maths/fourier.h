@@ -18,6 +18,9 @@ typedef struct skf_fourier {
     struct skf_fourier_plans *plans;
 } skf_fourier;
 
+/* Before any other use of FFTW's planner, which threads share. */
+void skf_fourier_guard_planner(void);
+
 /* Thread-safe. All that it makes, the plans too, belongs to the arena. */
 skf_status skf_fourier_init(skf_fourier *fourier, skf_arena *arena, int n);
 
@@ -42,7 +45,7 @@ static inline int skf_fourier_signed(int index, int n)
     return index <= n / 2 ? index : index - n;
 }
 
-/* Multiplies a spectrum so that its image moves by (x, y) pixels. `ramp` is scratch for n values. */
+/* Multiplies a spectrum so that its image moves by (x, y) pixels. `ramp` is scratch for n + 2 values. */
 void skf_fourier_shift(const skf_fourier *fourier, skf_cfloat *spectrum, float x, float y, skf_cfloat *ramp);
 
 /* The mean of `values` [bins] over each ring. */

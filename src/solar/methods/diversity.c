@@ -24,14 +24,13 @@ static skf_status prepare(skf_workspace *workspace)
     const skf_fourier *fourier = &workspace->fourier;
     diversity *self = workspace->state = SKF_TAKE(arena, 1, diversity);
     SKF_TRY(skf_arena_status(arena, "phase diversity"));
-    self->pairs = workspace->setup.frames / 2;
     self->telescope = SKF_TAKE(arena, fourier->bins, float);
     self->passed = SKF_TAKE(arena, fourier->bins, float);
     self->signal = SKF_TAKE(arena, fourier->bins, float);
     self->passed_rings = SKF_TAKE(arena, fourier->rings, float);
     self->signal_rings = SKF_TAKE(arena, fourier->rings, float);
-    SKF_TRY(skf_spectra_init(&self->spectra, &workspace->arena, &workspace->fourier, workspace->setup.frames,
-                             SKF_WAVEFRONT_TAPER));
+    SKF_TRY(skf_spectra_init(&self->spectra, &workspace->arena, &workspace->fourier,
+                             2 * workspace->setup.frames, SKF_WAVEFRONT_TAPER));
     SKF_TRY(skf_wavefront_init(&self->wavefront, workspace));
 
     skf_point_image *perfect = &self->wavefront.points[0];
@@ -124,7 +123,9 @@ static void run(skf_workspace *workspace, const skf_tile_view *tile, float *imag
 {
     diversity *self = workspace->state;
     const skf_fourier *fourier = &workspace->fourier;
-    skf_spectra_load(&self->spectra, tile);
+    self->pairs = tile->frames;
+    skf_spectra_load(&self->spectra,
+                     &(skf_tile_view){tile->pixels, tile->row_stride, tile->frame_stride, 2 * tile->frames});
     const bool restored = fit_pairs(self, estimates) > 0;
     skf_spectra_align(&self->spectra, self->spectra.band);
     skf_spectra_sum(&self->spectra);

@@ -5,10 +5,6 @@
 
 #include "runtime/numbers.h"
 
-enum {
-    DEEPEST_FILL = 8 /* pixels */
-};
-
 static bool is_known(float value)
 {
     return fabsf(value) <= FLT_MAX;
@@ -67,7 +63,7 @@ static void fill_holes(skf_gaps *gaps, int n, int64_t holes)
         holes = 0;
         for (int64_t i = 0; i < pixels; i++) {
             const bool is_hole = isnan(gaps->mean[i]);
-            gaps->is_void[i] |= is_hole && depth >= DEEPEST_FILL;
+            gaps->is_void[i] |= is_hole && depth >= SKF_DEEPEST_FILL;
             gaps->grown[i] = is_hole ? mean_around(gaps->mean, n, (int)(i % n), (int)(i / n)) : gaps->mean[i];
             holes += isnan(gaps->grown[i]) != 0;
         }
@@ -79,16 +75,16 @@ static void fill_holes(skf_gaps *gaps, int n, int64_t holes)
     }
 }
 
-skf_status skf_gaps_fill(skf_gaps *gaps, skf_workspace *workspace, int kinds, skf_tile_view *tile)
+skf_status skf_gaps_fill(skf_gaps *gaps, skf_workspace *workspace, skf_tile_view *tile)
 {
-    const int n = workspace->fourier.n, frames = workspace->setup.frames, alike = frames / kinds;
+    const int n = workspace->fourier.n, alike = tile->frames, frames = workspace->setup.channels * alike;
     const int64_t pixels = workspace->fourier.pixels;
     gaps->has_voids = false;
     if (is_whole(tile, frames, n))
         return skf_ok();
     if (!gaps->frames) {
         skf_arena *arena = &workspace->arena;
-        gaps->frames = SKF_TAKE(arena, frames * pixels, float);
+        gaps->frames = SKF_TAKE(arena, pixels * workspace->setup.channels * workspace->setup.frames, float);
         gaps->mean = SKF_TAKE(arena, pixels, float);
         gaps->counts = SKF_TAKE(arena, pixels, float);
         gaps->grown = SKF_TAKE(arena, pixels, float);
@@ -110,7 +106,7 @@ skf_status skf_gaps_fill(skf_gaps *gaps, skf_workspace *workspace, int kinds, sk
                 frame[i] = is_known(own) ? own : stand_in;
             }
     }
-    *tile = (skf_tile_view){gaps->frames, n, pixels};
+    *tile = (skf_tile_view){gaps->frames, n, pixels, alike};
     return skf_ok();
 }
 

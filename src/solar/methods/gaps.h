@@ -4,6 +4,10 @@
 
 #include "solar/methods/method.h"
 
+enum {
+    SKF_DEEPEST_FILL = 8 /* pixels */
+};
+
 /* Starts zeroed, and takes its arrays from the workspace when it first needs them. */
 typedef struct skf_gaps {
     float *frames;        /* [frames][pixels] */
@@ -14,8 +18,8 @@ typedef struct skf_gaps {
 } skf_gaps;
 
 /* If `tile` has pixels that are not finite, points it to a copy in which the mean of the other frames stands
- * in for each, or where they have no value either, its neighbours. `kinds` runs of frames are kept apart. */
-skf_status skf_gaps_fill(skf_gaps *gaps, skf_workspace *workspace, int kinds, skf_tile_view *tile);
+ * in for each, or where they have no value either, its neighbours. Channels are kept apart. */
+skf_status skf_gaps_fill(skf_gaps *gaps, skf_workspace *workspace, skf_tile_view *tile);
 
 /* Sets to NaN the pixels of that tile's image which are more than a few pixels from any value. */
 void skf_gaps_mark_voids(const skf_gaps *gaps, const skf_workspace *workspace, float *image);

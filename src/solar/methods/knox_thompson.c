@@ -9,8 +9,7 @@ enum {
     REACH = 4, /* the longest step, in bins */
     MOST_STEPS = 2 * REACH * (REACH + 1),
     SWEEPS = 8,
-    PLANES = 6, /* frames summed at once, */
-    RUN = 512,  /* in runs of this many frequencies */
+    PLANES = 10, /* frames summed at once */
 };
 
 typedef struct step {
@@ -30,6 +29,7 @@ typedef struct site {
 struct skf_knox_thompson {
     const skf_spectra *spectra;
     int limit, side;
+    double reach; /* the cut-off, in bins */
     int64_t area, centre;
     int step_count;
     step steps[MOST_STEPS]; /* one of each opposite pair */
@@ -91,7 +91,8 @@ skf_status skf_knox_thompson_create(skf_workspace *workspace, const skf_spectra 
     skf_knox_thompson *self = *solver = SKF_TAKE(arena, 1, skf_knox_thompson);
     SKF_TRY(skf_arena_status(arena, "cross-spectra"));
     self->spectra = spectra;
-    self->limit = (int)skf_min((int)(workspace->setup.cutoff * fourier->n), (fourier->n - 1) / 2);
+    self->reach = workspace->setup.cutoff * fourier->n;
+    self->limit = (int)skf_min((int)self->reach, (fourier->n - 1) / 2);
     self->side = 2 * (self->limit + REACH) + 1;
     self->area = (int64_t)self->side * self->side;
     self->centre = self->area / 2;
@@ -111,13 +112,43 @@ skf_status skf_knox_thompson_create(skf_workspace *workspace, const skf_spectra 
     return skf_ok();
 }
 
-static void add_products(const float *restrict re, const float *restrict im, int64_t offset, int64_t count,
-                         float *restrict sum_re, float *restrict sum_im)
+/* Of two frames, whose planes lie `area` apart. More would not fit the registers. */
+static void add_products(const float *restrict re, const float *restrict im, int64_t area, int64_t offset,
+                         int64_t count, float *restrict sum_re, float *restrict sum_im)
 {
-    for (int64_t i = 0; i < count; i++) {
-        sum_re[i] += re[i] * re[i + offset] + im[i] * im[i + offset];
-        sum_im[i] += im[i] * re[i + offset] - re[i] * im[i + offset];
+    for (int64_t i = 0, j = area; i < count; i++, j++) {
+        sum_re[i] += re[i] * re[i + offset] + im[i] * im[i + offset] +
+                     (re[j] * re[j + offset] + im[j] * im[j + offset]);
+        sum_im[i] += im[i] * re[i + offset] - re[i] * im[i + offset] +
+                     (im[j] * re[j + offset] - re[j] * im[j + offset]);
     }
+}
+
+/* A row's frequencies below the cut-off reach this far to either side. */
+static int half_row(const skf_knox_thompson *self, int y)
+{
+    return (int)fmin(ceil(sqrt(fmax(self->reach * self->reach - y * y, 1))) - 1, self->limit);
+}
+
+/* Only the rows that are summed. A plane beyond the last frame is 0. */
+static void fill_plane(skf_knox_thompson *self, int plane, int frame)
+{
+    const skf_fourier *fourier = self->spectra->fourier;
+    const float is_there = frame < self->spectra->frames;
+    const skf_cfloat *spectrum = skf_spectrum(self->spectra, (int)skf_min(frame, self->spectra->frames - 1));
+    for (int y = (int)skf_max(-2 * REACH, -self->limit); y <= self->limit; y++) {
+        const skf_cfloat *right = spectrum + (int64_t)((fourier->n + y) % fourier->n) * fourier->columns;
+        const skf_cfloat *left = spectrum + (int64_t)((fourier->n - y) % fourier->n) * fourier->columns;
+        const int64_t middle = plane * self->area + self->centre + (int64_t)y * self->side;
+        float *re = self->re + middle, *im = self->im + middle;
+        for (int x = 0, half = half_row(self, y); x <= half; x++) {
+            re[-x] = is_there * left[x].re;
+            im[-x] = -is_there * left[x].im;
+            re[x] = is_there * right[x].re;
+            im[x] = is_there * right[x].im;
+        }
+    }
+    self->re[plane * self->area + self->centre] = self->im[plane * self->area + self->centre] = 0;
 }
 
 /* Sums F(f) F*(f + d) over frames. The sums are larger than a core's cache, so each visit adds several. */
@@ -125,26 +156,18 @@ static void sum_cross_spectra(skf_knox_thompson *self)
 {
     memset(self->sum_re, 0, self->area * self->step_count * sizeof(float));
     memset(self->sum_im, 0, self->area * self->step_count * sizeof(float));
-    const int64_t first = self->centre - (int64_t)REACH * self->side - self->limit;
-    const int64_t end = self->centre + (int64_t)self->limit * self->side + self->limit + 1;
     for (int frame = 0; frame < self->spectra->frames; frame += PLANES) {
-        const int planes = (int)skf_min(PLANES, self->spectra->frames - frame);
-        for (int plane = 0; plane < planes; plane++) {
-            const skf_cfloat *spectrum = skf_spectrum(self->spectra, frame + plane);
-            float *re = self->re + plane * self->area, *im = self->im + plane * self->area;
-            for (const site *at = self->sites; at < self->sites + self->site_count; at++) {
-                re[at->place] = re[at->mirror] = spectrum[at->bin].re;
-                im[at->place] = spectrum[at->bin].im;
-                im[at->mirror] = -spectrum[at->bin].im;
-            }
-        }
-        for (int64_t start = first; start < end; start += RUN)
+        const int planes = (int)skf_round_up(skf_min(PLANES, self->spectra->frames - frame), 2);
+        for (int plane = 0; plane < planes; plane++)
+            fill_plane(self, plane, frame + plane);
+        for (int y = -REACH / 2; y <= self->limit; y++) {
+            const int64_t half = half_row(self, y), start = self->centre + (int64_t)y * self->side - half;
             for (int s = 0; s < self->step_count; s++)
-                for (int plane = 0; plane < planes; plane++)
-                    add_products(self->re + plane * self->area + start, self->im + plane * self->area + start,
-                                 self->steps[s].offset, skf_min(RUN, end - start),
-                                 self->sum_re + s * self->area + start,
+                for (int64_t at = start; at < start + planes * self->area; at += 2 * self->area)
+                    add_products(self->re + at, self->im + at, self->area, self->steps[s].offset,
+                                 skf_round_up(2 * half + 1, 4), self->sum_re + s * self->area + start,
                                  self->sum_im + s * self->area + start);
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 #ifndef SKF_SOLAR_KNOX_THOMPSON_H
 #define SKF_SOLAR_KNOX_THOMPSON_H
 
-#include "solar/methods/spectral_ratio.h"
+#include "solar/methods/moments.h"
 
 typedef struct skf_knox_thompson skf_knox_thompson;
 

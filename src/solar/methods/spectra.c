@@ -8,12 +8,34 @@ enum {
     FLOATS_IN_LINE = 16 /* of the cache */
 };
 
+void skf_spectra_set_window(skf_spectra *spectra, const skf_tile_part *part)
+{
+    const int n = spectra->fourier->n;
+    float *lines[] = {spectra->image, spectra->image + n};
+    for (int axis = 0; axis < 2; axis++) {
+        const int first = part ? part->first[axis] : 0, length = part ? part->end[axis] - first : n;
+        float *line = lines[axis], squares = 0, slopes = 0;
+        for (int i = 0; i < n; i++) {
+            line[i] = skf_taper(i - first, length, 0, spectra->taper * length);
+            squares += line[i] * line[i];
+            slopes += i > 0 ? (line[i] - line[i - 1]) * (line[i] - line[i - 1]) : 0;
+        }
+        spectra->steepness[axis] = slopes / squares;
+    }
+    for (int64_t y = 0; y < n; y++)
+        for (int64_t x = 0; x < n; x++)
+            spectra->window[y * n + x] = lines[0][x] * lines[1][y];
+    skf_fourier_forward(spectra->fourier, spectra->window, spectra->window_spectrum);
+    spectra->window_sum = spectra->window_spectrum[0].re;
+}
+
 skf_status skf_spectra_init(skf_spectra *spectra, skf_arena *arena, const skf_fourier *fourier, int frames,
                             double taper)
 {
     *spectra = (skf_spectra){
         .fourier = fourier,
         .frames = frames,
+        .taper = taper,
         .values = SKF_TAKE(arena, frames * fourier->bin_stride, skf_cfloat),
         .states = SKF_TAKE(arena, frames, skf_frame_state),
         .window = SKF_TAKE(arena, fourier->pixels, float),
@@ -25,12 +47,10 @@ skf_status skf_spectra_init(skf_spectra *spectra, skf_arena *arena, const skf_fo
         .second = SKF_TAKE(arena, fourier->bins, skf_cfloat),
         .pair = SKF_TAKE(arena, fourier->pixels, skf_cfloat),
         .pair_spectrum = SKF_TAKE(arena, fourier->pixels, skf_cfloat),
-        .ramp = SKF_TAKE(arena, fourier->n, skf_cfloat),
+        .ramp = SKF_TAKE(arena, fourier->n + 2, skf_cfloat),
     };
     SKF_TRY(skf_arena_status(arena, "the spectra of a tile"));
-    skf_taper_image(fourier->n, 0, taper * fourier->n, spectra->window);
-    skf_fourier_forward(fourier, spectra->window, spectra->window_spectrum);
-    spectra->window_sum = spectra->window_spectrum[0].re;
+    skf_spectra_set_window(spectra, NULL);
     skf_correlation_band(fourier, spectra->band);
     return skf_ok();
 }
@@ -72,6 +92,7 @@ static void load_pair(skf_spectra *spectra, const skf_tile_view *tile, int first
 
 void skf_spectra_load(skf_spectra *spectra, const skf_tile_view *tile)
 {
+    spectra->frames = tile->frames;
     for (int frame = 0; frame < spectra->frames; frame += 2)
         load_pair(spectra, tile, frame, frame + 1 < spectra->frames ? frame + 1 : frame);
 }
@@ -164,28 +185,35 @@ void skf_spectra_align(skf_spectra *spectra, const float *band)
     skf_spectra_take_steps(spectra);
 }
 
-void skf_spectra_image(skf_spectra *spectra, skf_cfloat *spectrum, float *image)
+void skf_spectra_mean_window(skf_spectra *spectra, float *windows)
 {
     const skf_fourier *fourier = spectra->fourier;
     const size_t bytes = fourier->bins * sizeof(skf_cfloat);
-    skf_fourier_inverse(fourier, spectrum, image);
-
-    double levels = 0, chosen = 0;
+    float chosen = 0;
     memset(spectra->sum, 0, bytes);
-    for (int frame = 0; frame < spectra->frames; frame++) {
-        const skf_frame_state *state = &spectra->states[frame];
-        if (state->chosen) {
-            memcpy(spectra->product, spectra->window_spectrum, bytes);
-            skf_fourier_shift(fourier, spectra->product, state->x, state->y, spectra->ramp);
-            add_spectrum(spectra->sum, spectra->product, fourier->bins);
-            levels += state->level;
-            chosen++;
-        }
+    for (int frame = next_chosen(spectra, 0); frame < spectra->frames;
+         frame = next_chosen(spectra, frame + 1)) {
+        memcpy(spectra->product, spectra->window_spectrum, bytes);
+        skf_fourier_shift(fourier, spectra->product, spectra->states[frame].x, spectra->states[frame].y,
+                          spectra->ramp);
+        add_spectrum(spectra->sum, spectra->product, fourier->bins);
+        chosen++;
     }
-    float *windows = spectra->image;
     skf_fourier_inverse(fourier, spectra->sum, windows);
-
-    const float level = (float)(levels / chosen), least = SKF_LUCKY_LEAST_WINDOW * (float)fourier->pixels;
     for (int64_t pixel = 0; pixel < fourier->pixels; pixel++)
-        image[pixel] = level + image[pixel] / fmaxf(windows[pixel] / (float)chosen, least);
+        windows[pixel] = fmaxf(windows[pixel] / chosen, SKF_LUCKY_LEAST_WINDOW * (float)fourier->pixels);
+}
+
+void skf_spectra_image(const skf_spectra *spectra, const float *windows, skf_cfloat *spectrum, float *image)
+{
+    double levels = 0, chosen = 0;
+    for (int frame = next_chosen(spectra, 0); frame < spectra->frames;
+         frame = next_chosen(spectra, frame + 1)) {
+        levels += spectra->states[frame].level;
+        chosen++;
+    }
+    const float level = (float)(levels / chosen);
+    skf_fourier_inverse(spectra->fourier, spectrum, image);
+    for (int64_t pixel = 0; pixel < spectra->fourier->pixels; pixel++)
+        image[pixel] = level + image[pixel] / windows[pixel];
 }

@@ -19,25 +19,31 @@ typedef struct skf_spectra {
     skf_frame_state *states;
     float *window; /* [pixels] */
     double window_sum;
+    float steepness[2]; /* its squared slope over its square, along x and y */
+    double taper;
     skf_cfloat *window_spectrum;
     float *band;                      /* [bins] the usual weights for alignment */
     float *image;                     /* [pixels] scratch */
     skf_cfloat *sum, *product;        /* [bins] scratch */
     skf_cfloat *second;               /* [bins] scratch */
     skf_cfloat *pair, *pair_spectrum; /* [pixels] scratch */
-    skf_cfloat *ramp;                 /* [n] scratch */
+    skf_cfloat *ramp;                 /* [n + 2] scratch */
 } skf_spectra;
 
 /* The window rises over `taper`, a fraction of the tile, at each edge. */
 skf_status skf_spectra_init(skf_spectra *spectra, skf_arena *arena, const skf_fourier *fourier, int frames,
                             double taper);
 
+/* Narrows the window to a part of the tile, or to all of it if `part` is NULL. */
+void skf_spectra_set_window(skf_spectra *spectra, const skf_tile_part *part);
+
 static inline skf_cfloat *skf_spectrum(const skf_spectra *spectra, int frame)
 {
     return spectra->values + frame * spectra->fourier->bin_stride;
 }
 
-/* Transforms the first frames of `tile`, less their levels and under the window. All become chosen. */
+/* Transforms the frames of `tile`, which may be fewer than at first, less their levels and under the window.
+ * All become chosen. */
 void skf_spectra_load(skf_spectra *spectra, const skf_tile_view *tile);
 
 /* Sets spectra->sum to the sum of the chosen frames, and returns their number. */
@@ -51,9 +57,12 @@ void skf_spectra_take_steps(skf_spectra *spectra);
  */
 void skf_spectra_align(skf_spectra *spectra, const float *band);
 
+/* Sets `windows` [pixels] to the chosen frames' mean window, as alignment has moved it. */
+void skf_spectra_mean_window(skf_spectra *spectra, float *windows);
+
 /* Makes `image` from `spectrum`, which it destroys: an estimate of the chosen frames' mean spectrum. Takes
- * the window off, as alignment has moved it, and puts the level back. */
-void skf_spectra_image(skf_spectra *spectra, skf_cfloat *spectrum, float *image);
+ * that window off, and puts the level back. */
+void skf_spectra_image(const skf_spectra *spectra, const float *windows, skf_cfloat *spectrum, float *image);
 
 /* stack.c, for `stack` on the host and on a device. */
 #define SKF_STACK_TAPER 0.25

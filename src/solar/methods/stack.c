@@ -68,7 +68,7 @@ static void run(skf_workspace *workspace, const skf_tile_view *tile, float *imag
     skf_spectra_load(&self->spectra, tile);
     /* The whole burst fixes where the tile lies, so that neighbours that keep other frames still meet. */
     skf_spectra_find_steps(&self->spectra, self->spectra.band);
-    const int frames = workspace->setup.frames, kept = workspace->setup.kept;
+    const int frames = tile->frames, kept = workspace->setup.kept;
     if (kept < frames) {
         for (int frame = 0; frame < frames; frame++)
             self->ranking[frame] = (ranked_frame){measure_sharpness(self, frame), frame};
@@ -82,7 +82,8 @@ static void run(skf_workspace *workspace, const skf_tile_view *tile, float *imag
     const float share = 1 / (float)skf_spectra_sum(&self->spectra);
     for (int64_t bin = 0; bin < workspace->fourier.bins; bin++)
         self->mean[bin] = skf_cscale(self->spectra.sum[bin], share);
-    skf_spectra_image(&self->spectra, self->mean, image);
+    skf_spectra_mean_window(&self->spectra, self->spectra.image);
+    skf_spectra_image(&self->spectra, self->spectra.image, self->mean, image);
 }
 
 const skf_method skf_stack_method = {

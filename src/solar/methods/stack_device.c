@@ -139,7 +139,7 @@ static bool run(void *context, skf_gpu_array *tiles, int64_t count, skf_gpu_arra
 {
     skf_device_stack *self = context;
     self->batch.tiles = (int32_t)count;
-    if (!self->gpu)
+    if (!self->gpu || self->is_idle)
         return false;
     int32_t has_holes = 0;
     skf_gpu_zero(self->gpu, SKF_GPU_COMPUTE, self->has_holes, 0, sizeof has_holes);

@@ -4,7 +4,7 @@
 
 #include "gpu/kernels/lucky.h"
 #include "solar/methods/method.h"
-#include "solar/scatter/device_job.h"
+#include "solar/scatter/inside.h"
 
 enum {
     SKF_STACK_STEPS = 11
@@ -15,6 +15,7 @@ typedef struct skf_device_stack {
     skf_device_job job;
     skf_lucky_scalars batch;
     skf_gpu *gpu; /* NULL if it cannot transform tiles of this size */
+    bool is_idle; /* the burst at hand has fewer frames than it was made for */
     const skf_gpu_kernel *kernels[SKF_STACK_STEPS];
     skf_gpu_fft *frames_fft, *tiles_fft;
     skf_gpu_array *spectra, *products, *sums, *states, *has_holes;

@@ -10,21 +10,20 @@ int skf_zernike_order(int noll)
     return order;
 }
 
-/* R(n, m) as a polynomial in the squared radius, each coefficient from the one before. */
+/* R(n, m) is r^m times a Jacobi polynomial of 2 r^2 - 1, whose recurrence is stable at any order. */
 static double radial(int n, int m, double radius)
 {
-    const int terms = (n - m) / 2;
-    double coefficient = 1;
-    for (int i = 1; i <= terms; i++)
-        coefficient *= (double)(n - terms + i) / i;
-    double sum = coefficient;
-    for (int s = 0; s < terms; s++) {
-        coefficient *= -(double)(terms + m - s) * (terms - s) / ((s + 1.0) * (n - s));
-        sum = sum * radius * radius + coefficient;
+    const double x = 2 * radius * radius - 1;
+    double before = 1, value = n > m ? 1 + (m + 2) * (x - 1) / 2 : 1;
+    for (int k = 2; k <= (n - m) / 2; k++) {
+        const double s = 2.0 * k + m;
+        const double next =
+            ((s - 1) * (s * (s - 2) * x - m * m) * value - 2.0 * (k - 1) * (k + m - 1) * s * before) /
+            (2.0 * k * (k + m) * (s - 2));
+        before = value;
+        value = next;
     }
-    for (int i = 0; i < m; i++)
-        sum *= radius;
-    return sum;
+    return value * pow(radius, m);
 }
 
 double skf_zernike(int noll, double x, double y)

@@ -108,17 +108,17 @@ static int64_t lay_out_region(skf_scatter *scatter)
 {
     const skf_tile_layout *layout = &scatter->layout;
     const int64_t rows = scatter->rows_in_strip, width = layout->x.length,
-                  pixels = skf_layout_tile_pixels(layout);
+                  pixels = skf_layout_result_floats(layout);
     const int slots = scatter->slots[scatter->group];
     char *base = scatter->region;
     int64_t used = 0;
-    scatter->queue = next_part(base, &used, 1, skf_tile_queue_bytes(slots));
+    scatter->queue = next_part(base, &used, 1, skf_tile_queue_bytes(slots, layout->y.count));
     if (scatter->holds_strip) {
         const int64_t frame_rows = skf_tile_axis_longest_span(&layout->y, rows);
         scatter->is_stitched = next_part(base, &used, rows * layout->blocks_in_row, sizeof(bool));
         scatter->frames = next_part(base, &used, layout->frames * frame_rows * width, sizeof(float));
         scatter->results = next_part(base, &used, rows * layout->x.count * pixels, sizeof(float));
-        scatter->image = next_part(base, &used, layout->y.length * width, sizeof(float));
+        scatter->image = next_part(base, &used, layout->planes * layout->y.length * width, sizeof(float));
     } else if (!scatter->gpu) { /* a device has buffers of its own */
         for (skf_block_buffers *next = scatter->buffers; next < scatter->buffers + slots; next++) {
             next->frames = next_part(base, &used, skf_layout_block_floats(layout), sizeof(float));
@@ -139,7 +139,7 @@ static skf_status size_strips(skf_scatter *scatter)
         blocks += (int64_t)scatter->slots[group] * (shares_node ? 2 : 1);
     }
     const int64_t in_flight = blocks * skf_layout_block_floats(&scatter->layout) * (int64_t)sizeof(float);
-    const int64_t budget = scatter->options.memory
+    const int64_t budget = context->is_bound_given
                                ? skf_room(context)
                                : skf_min(skf_room(context), skf_memory_available() / 4 * 3);
     int64_t needed = 0;
@@ -173,7 +173,7 @@ static skf_status allocate_region(skf_scatter *scatter)
     }
 }
 
-static skf_status set_up(skf_scatter *scatter)
+static skf_status set_up(skf_scatter *scatter, int planes)
 {
     skf_context *context = scatter->context;
     const skf_scatter_options *options = &scatter->options;
@@ -182,7 +182,7 @@ static skf_status set_up(skf_scatter *scatter)
         skf_tile_axis_cut(options->width, options->tile, options->overlap, options->margin);
     const skf_tile_axis y =
         skf_tile_axis_cut(options->height, options->tile, options->overlap, options->margin);
-    scatter->layout = (skf_tile_layout){.x = x, .y = y, .frames = options->frames};
+    scatter->layout = (skf_tile_layout){.x = x, .y = y, .frames = options->frames, .planes = planes};
     scatter->info = (skf_scatter_info){.tile_width = x.tile,
                                        .tile_height = y.tile,
                                        .tiles_x = x.count,
@@ -199,6 +199,7 @@ static skf_status set_up(skf_scatter *scatter)
     scatter->failures = SKF_TAKE(arena, threads, skf_status);
     scatter->tiles_done = SKF_TAKE(arena, threads, int64_t);
     scatter->lines = SKF_TAKE(arena, threads * x.length, float);
+    scatter->rows_ahead = SKF_TAKE(arena, options->frames, int64_t);
     scatter->rise = SKF_TAKE(arena, x.fade, float);
     skf_status status = skf_arena_status(arena, "the scatter");
     if (status.code == SKF_OK && context->layout->rank == 0)
@@ -212,7 +213,7 @@ static skf_status set_up(skf_scatter *scatter)
     lay_out_region(scatter);
     scatter->info.strips = skf_divide_up(y.count, scatter->rows_in_strip);
     if (scatter->member == 0) {
-        skf_tile_queue_init(scatter->queue, scatter->slots[scatter->group]);
+        skf_tile_queue_init(scatter->queue, scatter->slots[scatter->group], y.count);
         status = skf_channels_create(scatter);
     }
     if (status.code == SKF_OK && scatter->gpu)
@@ -220,7 +221,7 @@ static skf_status set_up(skf_scatter *scatter)
     return skf_agree(context, status);
 }
 
-skf_status skf_scatter_create_in(skf_context *context, const skf_scatter_options *options,
+skf_status skf_scatter_create_in(skf_context *context, const skf_scatter_options *options, int planes,
                                  const skf_device_job *device_job, skf_scatter **scatter)
 {
     for (*scatter = NULL;; device_job = NULL) {
@@ -230,7 +231,7 @@ skf_status skf_scatter_create_in(skf_context *context, const skf_scatter_options
         *made = (skf_scatter){.context = context, .device_job = device_job};
         skf_status status = skf_agree(context, take_options(&made->options, options));
         if (status.code == SKF_OK)
-            status = set_up(made);
+            status = set_up(made, planes);
         if (status.code == SKF_OK) {
             *scatter = made;
             return status;
@@ -251,7 +252,7 @@ skf_status skf_scatter_create(skf_team *team, const skf_scatter_options *options
     *scatter = NULL;
     SKF_TRY(skf_team_agree(team, take_options(&taken, options)));
     SKF_TRY(skf_context_for(team, taken.threads, taken.memory, false, taken.observer, &context));
-    const skf_status status = skf_scatter_create_in(context, &taken, NULL, scatter);
+    const skf_status status = skf_scatter_create_in(context, &taken, 1, NULL, scatter);
     if (status.code == SKF_OK)
         (*scatter)->own_context = context;
     else

@@ -21,7 +21,7 @@ typedef struct skf_scatter_gpu {
 int64_t skf_scatter_gpu_bytes_per_tile(const skf_scatter *scatter)
 {
     const int64_t copies = SLOTS + 1, pixels = skf_layout_tile_pixels(&scatter->layout);
-    return copies * (scatter->layout.frames + 1) * pixels * FLOAT +
+    return copies * (scatter->layout.frames + scatter->layout.planes) * pixels * FLOAT +
            (scatter->device_job ? scatter->device_job->bytes_per_tile : 0);
 }
 
@@ -31,7 +31,9 @@ skf_status skf_scatter_gpu_create(skf_scatter *scatter)
     skf_scatter_gpu *self = scatter->device = SKF_TAKE(&scatter->arena, 1, skf_scatter_gpu);
     SKF_TRY(skf_arena_status(&scatter->arena, "the scatter"));
     const int64_t tiles = skf_layout_block_tiles(&scatter->layout), fade = scatter->layout.x.fade;
-    const int64_t result_bytes = tiles * skf_layout_tile_pixels(&scatter->layout) * FLOAT;
+    const int64_t result_bytes = tiles * skf_layout_result_floats(&scatter->layout) * FLOAT;
+    const int64_t tile_bytes =
+        tiles * scatter->layout.frames * skf_layout_tile_pixels(&scatter->layout) * FLOAT;
     const int64_t block_bytes = skf_layout_block_floats(&scatter->layout) * FLOAT;
     for (int slot = 0; slot < scatter->slots[scatter->group]; slot++) {
         self->blocks[slot] = skf_gpu_alloc(gpu, block_bytes, "a block of frames");
@@ -47,9 +49,9 @@ skf_status skf_scatter_gpu_create(skf_scatter *scatter)
             buffers->stitched = skf_gpu_alloc_pinned(gpu, result_bytes, "a stitched block");
         }
     }
-    self->tiles = skf_gpu_alloc(gpu, scatter->layout.frames * result_bytes, "a block's tiles");
+    self->tiles = skf_gpu_alloc(gpu, tile_bytes, "a block's tiles");
     self->results = skf_gpu_alloc(gpu, result_bytes, "a block's results");
-    self->host_tiles = skf_gpu_alloc_pinned(gpu, scatter->layout.frames * result_bytes, "a block's tiles");
+    self->host_tiles = skf_gpu_alloc_pinned(gpu, tile_bytes, "a block's tiles");
     self->host_results = skf_gpu_alloc_pinned(gpu, result_bytes, "a block's results");
     self->rise = skf_gpu_alloc(gpu, skf_max(fade, 1) * FLOAT, "the weights of a seam");
     if (fade > 0)
@@ -71,7 +73,7 @@ static void run_tile(void *context, int64_t index, int thread)
         (skf_scatter_tile){.pixels = self->host_tiles + index * scatter->layout.frames * pixels,
                            .row_stride = scatter->layout.x.tile,
                            .frame_stride = pixels,
-                           .result = self->host_results + index * pixels,
+                           .result = self->host_results + index * scatter->layout.planes * pixels,
                            .thread = thread});
 }
 
@@ -85,6 +87,7 @@ static skf_status work_on_block(skf_scatter *scatter, int slot, const float *fra
     const skf_cut_scalars run = {.tile_width = layout->x.tile,
                                  .tile_height = layout->y.tile,
                                  .frames = layout->frames,
+                                 .result_rows = skf_layout_result_rows(layout),
                                  .travel = layout->x.length - layout->x.tile,
                                  .steps = layout->x.count - 1,
                                  .fade = layout->x.fade,
@@ -94,7 +97,7 @@ static skf_status work_on_block(skf_scatter *scatter, int slot, const float *fra
                                  .width = block->width,
                                  .result_x = block->result_x,
                                  .result_width = block->result_width};
-    const int64_t lines = run.frames * run.tile_height, result_pixels = run.tile_height * run.result_width;
+    const int64_t lines = run.frames * run.tile_height, result_pixels = run.result_rows * run.result_width;
     if (frames)
         skf_gpu_upload(gpu, SKF_GPU_COMPUTE, self->blocks[slot], 0, frames, lines * run.width * FLOAT);
     skf_gpu_launch_each(gpu, SKF_GPU_COMPUTE, self->cut, run.tiles * lines * run.tile_width,
@@ -104,11 +107,12 @@ static skf_status work_on_block(skf_scatter *scatter, int slot, const float *fra
     if (job && job->run(job->context, self->tiles, run.tiles, self->results)) {
         scatter->tiles_done[0] += run.tiles;
     } else {
-        const int64_t result_bytes = run.tiles * skf_layout_tile_pixels(layout) * FLOAT;
-        skf_gpu_download(gpu, SKF_GPU_COMPUTE, self->host_tiles, self->tiles, 0, run.frames * result_bytes);
+        const int64_t plane_bytes = run.tiles * skf_layout_tile_pixels(layout) * FLOAT;
+        skf_gpu_download(gpu, SKF_GPU_COMPUTE, self->host_tiles, self->tiles, 0, run.frames * plane_bytes);
         if (skf_gpu_wait(gpu, SKF_GPU_COMPUTE).code == SKF_OK)
             skf_pool_for(scatter->context->pool, run.tiles, run_tile, scatter);
-        skf_gpu_upload(gpu, SKF_GPU_COMPUTE, self->results, 0, self->host_results, result_bytes);
+        skf_gpu_upload(gpu, SKF_GPU_COMPUTE, self->results, 0, self->host_results,
+                       layout->planes * plane_bytes);
     }
 
     skf_gpu_launch_each(gpu, SKF_GPU_COMPUTE, self->stitch, result_pixels,
@@ -126,7 +130,8 @@ void skf_scatter_gpu_work(skf_scatter *scatter)
         skf_block_buffers ends = self->mpi_on_device ? (skf_block_buffers){0} : scatter->buffers[claim.slot];
         if (scatter->holds_strip) {
             ends.frames = self->host_tiles;
-            ends.stitched = skf_cut_block(scatter, claim.block, ends.frames);
+            skf_cut_block(scatter, claim.block, ends.frames);
+            ends.stitched = skf_await_block(scatter, claim.block);
         }
         const skf_status status = work_on_block(scatter, claim.slot, ends.frames, ends.stitched);
         if (status.code != SKF_OK)

@@ -1,5 +1,6 @@
 /* Blocks between the root and the sub-roots. Each slot of each sub-root is a channel with a tag of its own,
- * on which a block's number and frames go out and its stitched result comes back, until the number is -1. */
+ * on which a block's number and frames go out and its stitched result comes back, until the number is
+ * negative. Below -1 it brings a block of the next run, which waits in the slot until that begins. */
 #include <time.h>
 
 #include "runtime/numbers.h"
@@ -23,13 +24,14 @@ typedef enum phase {
     IDLE,    /* the root has chosen a block; or a sub-root is free once its last result has left */
     MOVING,  /* the root waits for the result, or a sub-root for the frames */
     WORKING, /* a sub-root's threads have the block */
+    AHEAD,   /* the block went in the run before */
     CLOSED,
 } phase;
 
 typedef struct skf_channel {
     int group, slot;
     phase phase;
-    int64_t block;
+    int64_t block; /* as it travels */
     float *frames; /* the root's copy of the block */
     MPI_Request requests[MESSAGES];
 } skf_channel;
@@ -50,9 +52,16 @@ skf_status skf_channels_create(skf_scatter *scatter)
             if (slot < scatter->slots[group])
                 *next++ = (skf_channel){.group = group,
                                         .slot = slot,
+                                        .block = -1,
                                         .frames = SKF_TAKE(&scatter->arena, floats, float),
                                         .requests = {MPI_REQUEST_NULL, MPI_REQUEST_NULL, MPI_REQUEST_NULL}};
     return skf_arena_status(&scatter->arena, "the blocks on their way to other ranks");
+}
+
+/* Turns the number of a block into that which it travels under a run early, and back. */
+static int64_t early(int64_t block)
+{
+    return -2 - block;
 }
 
 /* A group that has work for all its threads leaves the last blocks to those that run out first. */
@@ -63,6 +72,17 @@ static void choose_block(skf_scatter *scatter, skf_channel *channel, int64_t res
     channel->block = skf_tile_queue_give_away(scatter->queue, busy ? scatter->groups : reserve);
     if (channel->block >= 0)
         *tiles_out += skf_layout_block(&scatter->layout, channel->block).tiles;
+    else if (scatter->blocks_ahead < scatter->layout.blocks_in_row && scatter->layout.y.count > 1 &&
+             skf_tile_queue_add_ahead(scatter->queue, 0) == scatter->layout.frames)
+        channel->block = early(scatter->blocks_ahead++);
+}
+
+static skf_status await_result(skf_scatter *scatter, skf_channel *channel)
+{
+    const int64_t floats = skf_layout_block(&scatter->layout, channel->block).result_width *
+                           skf_layout_result_rows(&scatter->layout);
+    return skf_team_receive_start(scatter->roots, skf_await_block(scatter, channel->block), floats * FLOAT,
+                                  channel->group, channel->slot, &channel->requests[RESULT]);
 }
 
 void skf_channels_begin(skf_scatter *scatter)
@@ -70,12 +90,19 @@ void skf_channels_begin(skf_scatter *scatter)
     const int64_t blocks = scatter->holds_strip ? scatter->layout.blocks_in_row : 0;
     for (int64_t i = 0; i < (scatter->strip.end - scatter->strip.first) * blocks; i++)
         scatter->is_stitched[i] = false;
-    skf_tile_queue_set(scatter->queue, scatter->strip.first * blocks, scatter->strip.end * blocks,
-                       !scatter->holds_strip);
-    for (int i = 0; i < scatter->channel_count; i++) {
-        scatter->channels[i].phase = IDLE;
-        if (scatter->holds_strip)
-            choose_block(scatter, &scatter->channels[i], 1);
+    skf_tile_queue_restart(scatter->queue);
+    skf_tile_queue_set(scatter->queue, scatter->strip.first * blocks + scatter->blocks_ahead,
+                       scatter->strip.end * blocks, !scatter->holds_strip);
+    scatter->blocks_ahead = 0;
+    for (skf_channel *channel = scatter->channels; channel < scatter->channels + scatter->channel_count;
+         channel++) {
+        channel->phase = channel->block < -1 ? AHEAD : IDLE;
+        if (channel->phase == AHEAD)
+            channel->block = early(channel->block);
+        if (scatter->holds_strip && channel->phase == AHEAD)
+            scatter->tiles_out[channel->group] += skf_layout_block(&scatter->layout, channel->block).tiles;
+        else if (scatter->holds_strip)
+            choose_block(scatter, channel, 1);
     }
 }
 
@@ -83,6 +110,10 @@ static skf_status advance_root(skf_scatter *scatter, skf_channel *channel)
 {
     const skf_tile_layout *layout = &scatter->layout;
     const int to = channel->group, tag = channel->slot;
+    if (channel->phase == AHEAD) {
+        channel->phase = MOVING;
+        return await_result(scatter, channel);
+    }
     if (channel->phase == MOVING && channel->block < 0) {
         channel->phase = CLOSED;
         return skf_ok();
@@ -93,13 +124,13 @@ static skf_status advance_root(skf_scatter *scatter, skf_channel *channel)
     }
     channel->phase = MOVING;
     int64_t bytes = 0;
-    if (channel->block >= 0) {
-        const skf_tile_block block = skf_layout_block(layout, channel->block);
-        float *stitched = skf_cut_block(scatter, channel->block, channel->frames);
-        bytes = layout->frames * layout->y.tile * block.width * FLOAT;
-        SKF_TRY(skf_team_receive_start(scatter->roots, stitched, block.result_width * layout->y.tile * FLOAT,
-                                       to, tag, &channel->requests[RESULT]));
+    if (channel->block != -1) {
+        const int64_t block = channel->block >= 0 ? channel->block : early(channel->block);
+        skf_cut_block(scatter, block, channel->frames);
+        bytes = layout->frames * layout->y.tile * skf_layout_block(layout, block).width * FLOAT;
     }
+    if (channel->block >= 0)
+        SKF_TRY(await_result(scatter, channel));
     SKF_TRY(skf_team_send_start(scatter->roots, &channel->block, sizeof channel->block, to, tag,
                                 &channel->requests[NUMBER]));
     return skf_team_send_start(scatter->roots, channel->frames, bytes, to, tag, &channel->requests[FRAMES]);
@@ -118,14 +149,15 @@ static skf_status advance_sub_root(skf_scatter *scatter, skf_channel *channel)
                                       skf_layout_block_floats(layout) * FLOAT, 0, tag,
                                       &channel->requests[FRAMES]);
     }
-    if (channel->phase == MOVING) {
+    if (channel->phase != WORKING) {
         channel->phase = channel->block >= 0 ? WORKING : CLOSED;
         if (channel->phase == WORKING)
             skf_tile_queue_post(scatter->queue, layout, channel->slot, channel->block);
         return skf_ok();
     }
     channel->phase = IDLE;
-    const int64_t bytes = skf_layout_block(layout, channel->block).result_width * layout->y.tile * FLOAT;
+    const int64_t bytes =
+        skf_layout_block(layout, channel->block).result_width * skf_layout_result_rows(layout) * FLOAT;
     return skf_team_send_start(scatter->roots, buffers->stitched, bytes, 0, tag, &channel->requests[RESULT]);
 }
 
@@ -138,7 +170,7 @@ skf_status skf_channels_serve(skf_scatter *scatter)
         for (skf_channel *next = scatter->channels; next < scatter->channels + scatter->channel_count;
              next++) {
             bool is_due = next->phase == WORKING && skf_tile_queue_is_ready(scatter->queue, next->slot);
-            if (next->phase == IDLE || next->phase == MOVING)
+            if (next->phase != WORKING && next->phase != CLOSED)
                 SKF_TRY(skf_team_test(scatter->roots, MESSAGES, next->requests, &is_due));
             if (!is_due)
                 continue;

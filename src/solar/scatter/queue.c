@@ -1,6 +1,7 @@
 #include "solar/scatter/queue.h"
 
 #include <pthread.h>
+#include <string.h>
 
 #include "runtime/numbers.h"
 
@@ -14,16 +15,17 @@ struct skf_tile_queue {
     pthread_cond_t changed;
     int64_t next_block, end_block;
     bool expecting;
+    int64_t rows, frames_ahead;
     int slot_count;
-    queue_slot slots[];
+    queue_slot slots[]; /* and then the tiles released in each row */
 };
 
-int64_t skf_tile_queue_bytes(int slots)
+int64_t skf_tile_queue_bytes(int slots, int64_t rows)
 {
-    return (int64_t)(sizeof(skf_tile_queue) + slots * sizeof(queue_slot));
+    return (int64_t)(sizeof(skf_tile_queue) + slots * sizeof(queue_slot) + rows * sizeof(int64_t));
 }
 
-void skf_tile_queue_init(skf_tile_queue *queue, int slots)
+void skf_tile_queue_init(skf_tile_queue *queue, int slots, int64_t rows)
 {
     pthread_mutexattr_t lock_attributes;
     pthread_mutexattr_init(&lock_attributes);
@@ -37,12 +39,51 @@ void skf_tile_queue_init(skf_tile_queue *queue, int slots)
     pthread_cond_init(&queue->changed, &condition_attributes);
     pthread_condattr_destroy(&condition_attributes);
     queue->slot_count = slots;
+    queue->rows = rows;
 }
 
 void skf_tile_queue_destroy(skf_tile_queue *queue)
 {
     pthread_cond_destroy(&queue->changed);
     pthread_mutex_destroy(&queue->lock);
+}
+
+static int64_t *released(skf_tile_queue *queue)
+{
+    return (int64_t *)(queue->slots + queue->slot_count);
+}
+
+void skf_tile_queue_restart(skf_tile_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    memset(released(queue), 0, queue->rows * sizeof(int64_t));
+    queue->frames_ahead = 0;
+    pthread_mutex_unlock(&queue->lock);
+}
+
+void skf_tile_queue_release(skf_tile_queue *queue, int64_t row, int64_t tiles)
+{
+    pthread_mutex_lock(&queue->lock);
+    released(queue)[row] += tiles;
+    pthread_mutex_unlock(&queue->lock);
+}
+
+int64_t skf_tile_queue_free_rows(skf_tile_queue *queue, int64_t tiles_in_row)
+{
+    int64_t rows = 0;
+    pthread_mutex_lock(&queue->lock);
+    while (rows < queue->rows && released(queue)[rows] == tiles_in_row)
+        rows++;
+    pthread_mutex_unlock(&queue->lock);
+    return rows;
+}
+
+int64_t skf_tile_queue_add_ahead(skf_tile_queue *queue, int64_t frames)
+{
+    pthread_mutex_lock(&queue->lock);
+    frames = queue->frames_ahead += frames;
+    pthread_mutex_unlock(&queue->lock);
+    return frames;
 }
 
 void skf_tile_queue_set(skf_tile_queue *queue, int64_t first, int64_t end, bool expecting)

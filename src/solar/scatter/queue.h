@@ -16,11 +16,22 @@ typedef struct skf_tile_claim {
     int slot;
 } skf_tile_claim;
 
-int64_t skf_tile_queue_bytes(int slots);
+int64_t skf_tile_queue_bytes(int slots, int64_t rows);
 
 /* One rank of the group makes the queue, in zeroed memory, and later destroys it. */
-void skf_tile_queue_init(skf_tile_queue *queue, int slots);
+void skf_tile_queue_init(skf_tile_queue *queue, int slots, int64_t rows);
 void skf_tile_queue_destroy(skf_tile_queue *queue);
+
+/* Forgets what has been released, and read ahead. */
+void skf_tile_queue_restart(skf_tile_queue *queue);
+
+/* So many tiles of a row no longer need the strip. The second counts the rows, from 0, that have none left.
+ */
+void skf_tile_queue_release(skf_tile_queue *queue, int64_t row, int64_t tiles);
+int64_t skf_tile_queue_free_rows(skf_tile_queue *queue, int64_t tiles_in_row);
+
+/* Adds to the frames of the sequel that have their first row of tiles, and returns their number. */
+int64_t skf_tile_queue_add_ahead(skf_tile_queue *queue, int64_t frames);
 
 /* Offers the blocks from `first` up to `end`. While `expecting`, threads wait for others to be posted. */
 void skf_tile_queue_set(skf_tile_queue *queue, int64_t first, int64_t end, bool expecting);

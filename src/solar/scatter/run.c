@@ -30,21 +30,16 @@ static skf_status agree_on_failures(skf_scatter *scatter, skf_status status)
     return skf_agree(scatter->context, status);
 }
 
-/* Where the frames start that a member of the root's group reads. */
-static int64_t first_frame_of(const skf_scatter *scatter, int member)
-{
-    const int readers = scatter->options.any_rank_reads ? scatter->members : 1;
-    return skf_part_start(scatter->layout.frames, readers, skf_min(member, readers));
-}
-
 static void read_frame(void *context, int64_t index, int thread)
 {
     skf_scatter *scatter = context;
-    const int64_t frame = first_frame_of(scatter, scatter->member) + index, rows = scatter->strip.rows;
-    float *pixels = scatter->frames + frame * rows * scatter->layout.x.length;
-    if (scatter->failures[thread].code == SKF_OK)
-        scatter->failures[thread] =
-            scatter->read(scatter->job_context, frame, scatter->strip.y, rows, pixels, thread);
+    const int64_t frame = skf_first_frame_of(scatter, scatter->member) + index, rows = scatter->strip.rows;
+    const int64_t ahead = scatter->rows_ahead[frame];
+    float *pixels = scatter->frames + (frame * rows + ahead) * scatter->layout.x.length;
+    scatter->rows_ahead[frame] = 0;
+    if (scatter->failures[thread].code == SKF_OK && ahead < rows)
+        scatter->failures[thread] = scatter->read(scatter->job_context, frame, scatter->strip.y + ahead,
+                                                  rows - ahead, pixels, thread);
 }
 
 typedef struct worker_start {
@@ -82,6 +77,8 @@ static skf_status work_on_strip(skf_scatter *scatter)
     group_barrier(scatter);
     pthread_mutex_unlock(&start.gate);
 
+    skf_read_ahead ahead;
+    skf_read_ahead_start(&ahead, scatter);
     if (serves)
         status = skf_channels_serve(scatter);
     if (serves && !scatter->holds_strip)
@@ -89,11 +86,13 @@ static skf_status work_on_strip(skf_scatter *scatter)
     for (bool is_working = !error; is_working;) {
         struct timespec until;
         skf_scatter_show_progress(scatter);
+        skf_pool_is_interrupted(scatter->context->pool, 0);
         clock_gettime(CLOCK_REALTIME, &until);
         until.tv_sec += (until.tv_nsec + REPORT_EVERY) / SECOND;
         until.tv_nsec = (until.tv_nsec + REPORT_EVERY) % SECOND;
         is_working = pthread_timedjoin_np(worker, NULL, &until) == ETIMEDOUT;
     }
+    skf_read_ahead_stop(&ahead);
     if (on_device)
         skf_gpu_leave(scatter->gpu);
     return agree_on_failures(scatter, status);
@@ -110,11 +109,11 @@ static skf_status run_strip(skf_scatter *scatter, int64_t index)
     if (scatter->read) {
         skf_stage(context, "read");
         const int64_t frames =
-            first_frame_of(scatter, scatter->member + 1) - first_frame_of(scatter, scatter->member);
+            skf_first_frame_of(scatter, scatter->member + 1) - skf_first_frame_of(scatter, scatter->member);
         skf_pool_for(context->pool, scatter->holds_strip ? frames : 0, read_frame, scatter);
         scatter->holds_frames = false;
         SKF_TRY(agree_on_failures(scatter, skf_ok()));
-        scatter->holds_frames = scatter->info.strips == 1;
+        scatter->holds_frames = scatter->info.strips == 1 && !scatter->sequel.read;
     }
 
     skf_stage(context, "tiles");
@@ -142,6 +141,7 @@ skf_status skf_scatter_run(skf_scatter *scatter, skf_scatter_reader *read, skf_s
     skf_status status = skf_ok();
     for (int64_t index = 0; index < scatter->info.strips && status.code == SKF_OK; index++)
         status = run_strip(scatter, index);
+    scatter->sequel = (skf_scatter_sequel){0};
     skf_stage(scatter->context, NULL);
     scatter->info.bytes_between_nodes = scatter->roots ? skf_team_bytes_between_nodes(scatter->roots) : 0;
     SKF_TRY(status);

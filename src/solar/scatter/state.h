@@ -7,9 +7,11 @@
 #ifndef SKF_SOLAR_SCATTER_STATE_H
 #define SKF_SOLAR_SCATTER_STATE_H
 
+#include <pthread.h>
+
 #include "runtime/arena.h"
 #include "runtime/context.h"
-#include "solar/scatter/device_job.h"
+#include "solar/scatter/inside.h"
 #include "solar/scatter/queue.h"
 
 /* Tile rows from `first` up to `end`, and the rows of the frames that they cover. */
@@ -21,8 +23,8 @@ typedef struct skf_strip {
 /* Where a block lies in a group that does not hold the strip. */
 typedef struct skf_block_buffers {
     float *frames;   /* [frames][tile height][block width] */
-    float *results;  /* [tiles][tile pixels] */
-    float *stitched; /* [tile height][result width] */
+    float *results;  /* [tiles][planes][tile pixels] */
+    float *stitched; /* [planes][tile height][result width] */
 } skf_block_buffers;
 
 struct skf_scatter {
@@ -50,10 +52,10 @@ struct skf_scatter {
 
     void *region; /* the group's memory, which holds what follows */
     skf_tile_queue *queue;
-    float *frames;              /* with the strip: [frames][strip.rows][width] */
-    float *results;             /* [tiles of the strip][tile pixels]; a stitched block lies at its first */
-    bool *is_stitched;          /* [blocks of the strip] */
-    float *image;               /* [height][width] */
+    float *frames;     /* with the strip: [frames][strip.rows][width] */
+    float *results;    /* [tiles of the strip][planes][tile pixels]; a stitched block lies at its first */
+    bool *is_stitched; /* [blocks of the strip] */
+    float *image;      /* [planes][height][width] */
     skf_block_buffers *buffers; /* without the strip: [slots]; the array itself is private */
 
     skf_gpu *gpu;
@@ -69,6 +71,11 @@ struct skf_scatter {
     skf_status *failures; /* [threads] the first of each */
     int64_t *tiles_done;  /* [threads] */
     float *lines;         /* [threads][width] */
+
+    /* The run after it. */
+    skf_scatter_sequel sequel; /* zeroed if none is expected */
+    int64_t *rows_ahead;       /* [frames] that this rank has read of each */
+    int64_t blocks_ahead;      /* the root's: that it has sent */
 };
 
 /* messages.c, for the root and the sub-roots. A strip's messages are begun before any thread takes a tile,
@@ -76,6 +83,21 @@ struct skf_scatter {
 skf_status skf_channels_create(skf_scatter *scatter);
 void skf_channels_begin(skf_scatter *scatter);
 skf_status skf_channels_serve(skf_scatter *scatter);
+
+/* ahead.c. Reads the sequel on a thread of its own, until it is stopped. Without one the sequel is read
+ * later. */
+typedef struct skf_read_ahead {
+    skf_scatter *scatter;
+    pthread_t thread;
+    pthread_mutex_t running; /* held until the stop */
+    bool has_thread;
+} skf_read_ahead;
+
+void skf_read_ahead_start(skf_read_ahead *ahead, skf_scatter *scatter);
+void skf_read_ahead_stop(skf_read_ahead *ahead);
+
+/* Where the frames start that a member of the root's group reads. */
+int64_t skf_first_frame_of(const skf_scatter *scatter, int member);
 
 /* gpu.c. Device memory for a block, apart from a fixed part, at most; its arrays; and the work on the queue,
  * whose failures go to scatter->failures. */
@@ -89,8 +111,11 @@ void skf_scatter_run_job(skf_scatter *scatter, int64_t row, int64_t column, skf_
 /* The work on the queue without a GPU. */
 void skf_scatter_cpu_work(skf_scatter *scatter);
 
-/* On the root. Copies a block's frames out of the strip, and returns the place for it once it is stitched. */
-float *skf_cut_block(skf_scatter *scatter, int64_t index, float *frames);
+/* On the root. Copies a block's frames out of the strip. */
+void skf_cut_block(const skf_scatter *scatter, int64_t index, float *frames);
+
+/* On the root, once a block is cut. Returns the place for it when it is stitched. */
+float *skf_await_block(skf_scatter *scatter, int64_t index);
 
 /* Blends this rank's share of the strip's results into the image. */
 void skf_stitch_strip(skf_scatter *scatter);

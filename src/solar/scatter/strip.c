@@ -18,7 +18,7 @@ static const float *frames_in_strip(const skf_scatter *scatter, const skf_tile_b
 static float *results_in_strip(const skf_scatter *scatter, const skf_tile_block *block)
 {
     const int64_t tile = (block->row - scatter->strip.first) * scatter->layout.x.count + block->column;
-    return scatter->results + tile * skf_layout_tile_pixels(&scatter->layout);
+    return scatter->results + tile * skf_layout_result_floats(&scatter->layout);
 }
 
 static bool *stitched_flag(const skf_scatter *scatter, int64_t block)
@@ -26,7 +26,7 @@ static bool *stitched_flag(const skf_scatter *scatter, int64_t block)
     return &scatter->is_stitched[block - scatter->strip.first * scatter->layout.blocks_in_row];
 }
 
-float *skf_cut_block(skf_scatter *scatter, int64_t index, float *frames)
+void skf_cut_block(const skf_scatter *scatter, int64_t index, float *frames)
 {
     const skf_tile_layout *layout = &scatter->layout;
     const skf_tile_block block = skf_layout_block(layout, index);
@@ -36,6 +36,12 @@ float *skf_cut_block(skf_scatter *scatter, int64_t index, float *frames)
             memcpy(frames + (frame * layout->y.tile + y) * block.width,
                    corner + (frame * scatter->strip.rows + y) * layout->x.length,
                    block.width * sizeof(float));
+}
+
+float *skf_await_block(skf_scatter *scatter, int64_t index)
+{
+    const skf_tile_block block = skf_layout_block(&scatter->layout, index);
+    skf_tile_queue_release(scatter->queue, block.row, block.tiles);
     *stitched_flag(scatter, index) = true;
     return results_in_strip(scatter, &block);
 }
@@ -52,8 +58,8 @@ static void lay_tiles(const skf_scatter *scatter, const skf_tile_block *block, c
         const int64_t width = skf_tile_axis_end(axis, column) - first;
         const int64_t fade_in = column > 0 ? axis->fade : 0,
                       fade_out = column < axis->count - 1 ? axis->fade : 0;
-        const float *from = results + (i * scatter->layout.y.tile + y) * axis->tile + first -
-                            skf_tile_axis_start(axis, column);
+        const float *from = results + (i * skf_layout_result_rows(&scatter->layout) + y) * axis->tile +
+                            first - skf_tile_axis_start(axis, column);
         float *to = line + first - block->result_x;
         if (i == 0 && !joins)
             memset(to, 0, fade_in * sizeof(float));
@@ -80,7 +86,7 @@ void skf_scatter_run_job(skf_scatter *scatter, int64_t row, int64_t column, skf_
     tile.height = layout->y.tile;
     tile.frames = layout->frames;
     /* After a failure, tiles still pass through undone, so that every message finds its match. */
-    if (scatter->failures[tile.thread].code == SKF_OK)
+    if (scatter->failures[tile.thread].code == SKF_OK && !skf_pool_is_interrupted(scatter->context->pool, -1))
         scatter->failures[tile.thread] = scatter->job(scatter->job_context, &tile);
     scatter->tiles_done[tile.thread]++;
 }
@@ -105,12 +111,14 @@ static void take_tiles(void *context, int64_t index, int thread)
                                       .frame_stride = scatter->strip.rows * layout->x.length,
                                       .result = results_in_strip(scatter, &block)};
         tile.pixels += skf_tile_axis_start(&layout->x, column) - block.x;
-        tile.result += claim.first * skf_layout_tile_pixels(layout);
+        tile.result += claim.first * skf_layout_result_floats(layout);
         tile.thread = thread;
         skf_scatter_run_job(scatter, block.row, column, tile);
 
-        if (!scatter->holds_strip && skf_tile_queue_finish(scatter->queue, &claim)) {
-            for (int64_t y = 0; y < layout->y.tile; y++)
+        if (scatter->holds_strip) {
+            skf_tile_queue_release(scatter->queue, block.row, 1);
+        } else if (skf_tile_queue_finish(scatter->queue, &claim)) {
+            for (int64_t y = 0; y < skf_layout_result_rows(layout); y++)
                 lay_tiles(scatter, &block, buffers->results, y, false,
                           buffers->stitched + y * block.result_width);
             skf_tile_queue_set_ready(scatter->queue, claim.slot);
@@ -132,10 +140,10 @@ void skf_scatter_show_progress(skf_scatter *scatter)
 }
 
 /* What tile row `row` makes of the image's row `y`. */
-static void lay_row(const skf_scatter *scatter, int64_t row, int64_t y, float *line)
+static void lay_row(const skf_scatter *scatter, int64_t row, int64_t plane, int64_t y, float *line)
 {
     const skf_tile_layout *layout = &scatter->layout;
-    const int64_t inside = y - skf_tile_axis_start(&layout->y, row);
+    const int64_t inside = plane * layout->y.tile + y - skf_tile_axis_start(&layout->y, row);
     for (int64_t index = row * layout->blocks_in_row; index < (row + 1) * layout->blocks_in_row; index++) {
         const skf_tile_block block = skf_layout_block(layout, index);
         const float *results = results_in_strip(scatter, &block);
@@ -153,21 +161,21 @@ static void lay_row(const skf_scatter *scatter, int64_t row, int64_t y, float *l
 }
 
 /* The upper of two tile rows sets an image row, in this strip or the one before, and the lower adds. */
-static void blend_row(const skf_scatter *scatter, int64_t row, int64_t y, float *line)
+static void blend_row(const skf_scatter *scatter, int64_t row, int64_t plane, int64_t y, float *line)
 {
     const skf_tile_axis *axis = &scatter->layout.y;
     const int64_t width = scatter->layout.x.length;
     const int64_t from_first = y - skf_tile_axis_first(axis, row),
                   to_end = skf_tile_axis_end(axis, row) - 1 - y;
-    float *image = scatter->image + y * width;
+    float *image = scatter->image + (plane * axis->length + y) * width;
     if (row > 0 && from_first < axis->fade) {
         const float weight = skf_tile_axis_rise(axis, from_first);
-        lay_row(scatter, row, y, line);
+        lay_row(scatter, row, plane, y, line);
         for (int64_t x = 0; x < width; x++)
             image[x] += weight * line[x];
         return;
     }
-    lay_row(scatter, row, y, image);
+    lay_row(scatter, row, plane, y, image);
     if (row < axis->count - 1 && to_end < axis->fade) {
         const float weight = skf_tile_axis_rise(axis, to_end);
         for (int64_t x = 0; x < width; x++)
@@ -189,7 +197,8 @@ static void stitch_rows(void *context, int64_t index, int thread)
     for (int64_t row = scatter->strip.first; row < scatter->strip.end; row++) {
         const int64_t stop = skf_min(end, skf_tile_axis_end(axis, row));
         for (int64_t y = skf_max(first, skf_tile_axis_first(axis, row)); y < stop; y++)
-            blend_row(scatter, row, y, scatter->lines + thread * scatter->layout.x.length);
+            for (int64_t plane = 0; plane < scatter->layout.planes; plane++)
+                blend_row(scatter, row, plane, y, scatter->lines + thread * scatter->layout.x.length);
     }
 }
 

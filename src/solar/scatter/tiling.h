@@ -31,6 +31,7 @@ float skf_tile_axis_rise(const skf_tile_axis *axis, int64_t depth);
 typedef struct skf_tile_layout {
     skf_tile_axis x, y;
     int64_t frames;
+    int64_t planes; /* images that a tile gives; a result holds them as so many more rows */
     int64_t blocks_in_row;
 } skf_tile_layout;
 
@@ -49,6 +50,16 @@ int64_t skf_layout_block_floats(const skf_tile_layout *layout);
 static inline int64_t skf_layout_tile_pixels(const skf_tile_layout *layout)
 {
     return layout->x.tile * layout->y.tile;
+}
+
+static inline int64_t skf_layout_result_rows(const skf_tile_layout *layout)
+{
+    return layout->planes * layout->y.tile;
+}
+
+static inline int64_t skf_layout_result_floats(const skf_tile_layout *layout)
+{
+    return layout->planes * skf_layout_tile_pixels(layout);
 }
 
 #endif

@@ -1,0 +1,34 @@
+/* Which frames are spoilt, judged against the others of their burst; and the count of them. */
+#ifndef SKF_SOLAR_FAULTS_H
+#define SKF_SOLAR_FAULTS_H
+
+#include "solar/frames/thumbnail.h"
+
+#define SKF_SOUND SKF_SOLAR_FAULTS /* the skf_solar_fault of a frame that has none */
+
+/* Of one channel's frames. */
+typedef struct skf_verdicts {
+    int64_t count;
+    const skf_frame_report *reports;
+    const bool *sets_standard; /* its comparison with a reference counts towards what is usual */
+    skf_solar_fault *faults;
+    double *scratch; /* [count] */
+
+    double usual_clipped;
+    bool has_brightness; /* the frames are intensities, and not differences about 0 */
+} skf_verdicts;
+
+/* Each gives a fault to frames that have none yet: by what they hold, and by how they compare. */
+void skf_judge_exposures(skf_verdicts *verdicts);
+void skf_judge_comparisons(skf_verdicts *verdicts);
+
+/* What the surveys of a recording have found. Starts zeroed. */
+typedef struct skf_tally {
+    int64_t surveyed, left_out[SKF_SOLAR_FAULTS], first_left_out[SKF_SOLAR_FAULTS];
+    int64_t banded;
+    double clipped, missing, largest_shift;
+} skf_tally;
+
+void skf_tally_warn(const skf_tally *tally, const skf_recording *recording);
+
+#endif
