@@ -43,8 +43,8 @@ def granulation(side, seed=0, spot=0):
 def wavefronts(count, seeing, efficiencies, across, seed):
     """Fields in a pupil, cut from wide Kolmogorov screens, at a D / r0 of `seeing`.
 
-    Adaptive optics removes a share of each mode. Polynomials that are made orthogonal degree by degree span what
-    Zernike's do.
+    Adaptive optics removes a share of each mode. Polynomials that are made orthogonal degree by degree
+    span what Zernike's do.
     """
     rng, wide = np.random.default_rng(seed), 16 * across
     y, x = (np.mgrid[:across, :across] + 0.5) / across * 2 - 1
@@ -83,7 +83,7 @@ def observed(suns, count=60, seeing=8, modes=0, photons=20000, seed=0):
 
 
 def ser_bytes(frames, flag=0, colour=0, observer=b"A. N'Other", times=()):
-    """The pixels keep the byte order of the array, whatever the flag says. `times` are seconds from the start."""
+    """The pixels keep the array's byte order, whatever the flag says. `times` are seconds from the start."""
     count, height, width = frames.shape[:3]
     numbers = struct.pack("<7i", 0, colour, flag, width, height, 8 * frames.itemsize, count)
     start = 638_000_208_000_000_000  # 2022-09-29T04:00:00, in steps of 100 ns from the year 1
