@@ -4,7 +4,7 @@
 benchmarks/solar.py tiles SKYFOLD              error against tile size
 benchmarks/solar.py optics SKYFOLD             speckle behind adaptive optics, and a narrow band
 benchmarks/solar.py stack SKYFOLD              stack beside the same steps in NumPy, SciPy and scikit-image
-benchmarks/solar.py ranks SKYFOLD              speckle on one rank and on two
+benchmarks/solar.py ranks SKYFOLD [SIZE [OPTION...]]   speckle on one rank and on two
 benchmarks/solar.py plot OUT.png RESULTS.json  what `skyfold bench scatter --json` wrote
 benchmarks/solar.py pictures SKYFOLD DATA OUT.png   before and after, from the real files in the folder DATA
 """
@@ -137,7 +137,7 @@ def stack_in_python(side: int = 64) -> Array:
             image = stacker.stack(frames[:, y : y + side, x : x + side], count // 10)
             sums[:, y : y + side, x : x + side] += [weight * image, weight]
     image = np.divide(*sums[:, margin:-margin, margin:-margin])
-    fits.writeto(OUT, image.astype("f4"), overwrite=True)
+    fits.writeto(OUT.with_name("python.fits"), image.astype("f4"), overwrite=True)
     return image
 
 
@@ -155,10 +155,10 @@ def stack(skyfold: str) -> None:
     print(f"error in skyfold: {error_of(fits.getdata(OUT)):.2f}%")
 
 
-def ranks(skyfold: str) -> None:
-    run(skyfold, "simulate", "solar", BURST, "--size", 512, "--uniform")
-    job = [skyfold, "solar", BURST, "--output", OUT, "--method", "speckle", "--threads", 1]
-    race({"2 ranks": lambda: run("mpirun", "-n", 2, *job), "1 rank": lambda: run("mpirun", "-n", 1, *job)})
+def ranks(skyfold: str, size: str = "512", *options: str) -> None:
+    run(skyfold, "simulate", "solar", BURST, "--size", size, "--uniform")
+    job = [skyfold, "solar", BURST, "--output", OUT, "--method", "speckle", "--threads", 1, *options]
+    race({"2 ranks": lambda: run("mpirun", "-n", 2, *job), "1 rank": lambda: run("mpirun", "-n", 1, *job)}, 7)
 
 
 def optics(skyfold: str) -> None:

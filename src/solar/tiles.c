@@ -70,6 +70,11 @@ static skf_status prepare_workspace(const skf_reconstruction *self, skf_workspac
     return self->method->prepare(workspace);
 }
 
+static skf_status start_workspace(const skf_reconstruction *self, skf_workspace *workspace, skf_team *team)
+{
+    return self->method->start ? self->method->start(workspace, team) : skf_ok();
+}
+
 /* Each thread has a workspace like the first, and a copy of its tile in every frame to fill gaps in. */
 static skf_status reserve_workspaces(skf_reconstruction *self)
 {
@@ -79,6 +84,7 @@ static skf_status reserve_workspaces(skf_reconstruction *self)
     if (status.code == SKF_OK)
         status = prepare_workspace(self, self->workspaces);
     SKF_TRY(skf_agree(self->context, status));
+    SKF_TRY(start_workspace(self, self->workspaces, self->context->team));
     const int64_t copy = ((int64_t)self->setup.channels * self->setup.frames + 4) * self->tile * self->tile *
                          (int64_t)sizeof(float);
     return skf_reserve(self->context,
@@ -105,8 +111,10 @@ static skf_status reconstruct_tile(void *context, const skf_scatter_tile *tile)
         leave_empty(self, tile->result, estimates);
         return skf_ok();
     }
-    if (!workspace->state) /* at a thread's first tile, so that the memory lies near it */
+    if (!workspace->state) { /* at a thread's first tile, so that the memory lies near it */
         SKF_TRY(prepare_workspace(self, workspace));
+        SKF_TRY(start_workspace(self, workspace, NULL));
+    }
     workspace->setup.kept = self->setup.kept;
 
     /* A shifted frame has no values along an edge. */

@@ -154,8 +154,11 @@ static void fill_plane(skf_knox_thompson *self, int plane, int frame)
 /* Sums F(f) F*(f + d) over frames. The sums are larger than a core's cache, so each visit adds several. */
 static void sum_cross_spectra(skf_knox_thompson *self)
 {
-    memset(self->sum_re, 0, self->area * self->step_count * sizeof(float));
-    memset(self->sum_im, 0, self->area * self->step_count * sizeof(float));
+    const int64_t first = self->centre - (int64_t)REACH * self->side;
+    for (int s = 0; s < self->step_count; s++) {
+        memset(self->sum_re + s * self->area + first, 0, (self->area - first) * sizeof(float));
+        memset(self->sum_im + s * self->area + first, 0, (self->area - first) * sizeof(float));
+    }
     for (int frame = 0; frame < self->spectra->frames; frame += PLANES) {
         const int planes = (int)skf_round_up(skf_min(PLANES, self->spectra->frames - frame), 2);
         for (int plane = 0; plane < planes; plane++)

@@ -2,6 +2,8 @@
 #ifndef SKF_SOLAR_METHOD_H
 #define SKF_SOLAR_METHOD_H
 
+#include <skyfold/reduce.h>
+
 #include "solar/maths/fourier.h"
 
 /* Frames of n x n pixels, not necessarily packed. */
@@ -54,6 +56,8 @@ typedef struct skf_method {
     bool needs_optics;
     bool mirrors_edges; /* the field may be extended by its mirror image, so that no margin is lost */
     skf_status (*prepare)(skf_workspace *workspace);
+    /* Then works out what is the same for all tiles; collective unless `team` is NULL. May be NULL itself. */
+    skf_status (*start)(skf_workspace *workspace, skf_team *team);
     /* The pixels are finite. Sets `image` [planes][n][n] and the method's `estimates`, NaN where it has none.
      */
     void (*run)(skf_workspace *workspace, const skf_tile_view *tile, float *image, double *estimates);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/numbers.h"
 #include "solar/optics/pupil.h"
 #include "solar/optics/screen.h"
 #include "solar/optics/seeing.h"
@@ -13,7 +14,7 @@ enum {
 };
 
 typedef struct curves {
-    bool is_known;
+    float is_known; /* a number, so that ranks can sum what they have */
     float values[SKF_CURVES][MOST_STEPS];
 } curves;
 
@@ -47,7 +48,8 @@ static void remove_tilts(const skf_pupil *pupil, float *phase)
         phase[i] -= (float)((along_x * pupil->points[i].x + along_y * pupil->points[i].y) / moment);
 }
 
-static skf_status draw_screens(skf_point_bursts *self, skf_arena *arena)
+/* Those from `first`, which is even, up to `end`. */
+static skf_status draw_screens(skf_point_bursts *self, skf_arena *arena, int first, int end)
 {
     const skf_pupil *pupil = &self->pupil;
     skf_screens screens;
@@ -55,7 +57,7 @@ static skf_status draw_screens(skf_point_bursts *self, skf_arena *arena)
     skf_cfloat *scratch = SKF_TAKE(arena, screens.fourier.pixels, skf_cfloat);
     skf_cfloat *pair = SKF_TAKE(arena, screens.fourier.pixels, skf_cfloat);
     SKF_TRY(skf_arena_status(arena, "phase screens"));
-    for (int screen = 0; screen < SCREENS; screen++) {
+    for (int screen = first; screen < end; screen++) {
         float *phase = self->screens + (int64_t)screen * pupil->count;
         if (screen % 2 == 0)
             skf_screens_draw(&screens, skf_random_for((skf_random){0}, screen), scratch, pair);
@@ -79,12 +81,11 @@ static void add_part(const float *mode, const float *values, int count, float fa
 }
 
 /* Modes are made orthogonal on these samples, and with the obscuration, by Gram and Schmidt's method. */
-static skf_status project_screens(skf_point_bursts *self)
+static skf_status project_screens(skf_point_bursts *self, skf_arena *scratch, int first, int end)
 {
     const int count = self->pupil.count;
-    skf_arena scratch = {0};
-    float *modes = SKF_TAKE(&scratch, (int64_t)(self->modes + 1) * count, float);
-    SKF_TRY(skf_arena_status(&scratch, "the modes of adaptive optics"));
+    float *modes = SKF_TAKE(scratch, (int64_t)(self->modes + 1) * count, float);
+    SKF_TRY(skf_arena_status(scratch, "the modes of adaptive optics"));
     for (int noll = 1; noll <= self->modes + 1; noll++) {
         float *mode = modes + (int64_t)(noll - 1) * count;
         skf_pupil_mode(&self->pupil, noll, mode);
@@ -95,10 +96,9 @@ static skf_status project_screens(skf_point_bursts *self)
             square += mode[i] * mode[i];
         for (int i = 0; i < count; i++)
             mode[i] *= square > 1e-6 * count ? (float)(1 / sqrt(square)) : 0;
-        for (int64_t first = 0; first < (int64_t)SCREENS * count; first += count)
-            add_part(mode, self->screens + first, count, 1, self->in_modes + first);
+        for (int64_t at = (int64_t)first * count; at < (int64_t)end * count; at += count)
+            add_part(mode, self->screens + at, count, 1, self->in_modes + at);
     }
-    skf_arena_free(&scratch);
     return skf_ok();
 }
 
@@ -133,8 +133,7 @@ skf_status skf_point_bursts_create(skf_workspace *workspace, skf_point_bursts **
     }
     skf_fourier_ring_means(fourier, self->moments.power, self->perfect);
     skf_fourier_ring_means(fourier, fourier->radius, self->radii);
-    SKF_TRY(draw_screens(self, arena));
-    return self->modes ? project_screens(self) : skf_ok();
+    return skf_ok();
 }
 
 static float log_minus_log(double ratio, double least)
@@ -161,7 +160,7 @@ static void observe(skf_point_bursts *self, int strength, int correction)
 static const curves *curves_at(skf_point_bursts *self, int strength, int correction)
 {
     curves *node = &self->lattice[correction * SKF_POINT_STRENGTHS + strength];
-    if (node->is_known)
+    if (node->is_known > 0)
         return node;
     const skf_moments *moments = &self->moments;
     observe(self, strength, correction);
@@ -173,8 +172,36 @@ static const curves *curves_at(skf_point_bursts *self, int strength, int correct
         node->values[SKF_CURVE_PHASE][step] = (float)log(fmax(across, 1e-9));
         node->values[SKF_CURVE_SPECKLE][step] = log_minus_log(signal / self->perfect[step], 1e-9);
     }
-    node->is_known = true;
+    node->is_known = 1;
     return node;
+}
+
+static skf_status add_up(skf_team *team, void *numbers, int64_t bytes)
+{
+    return team ? skf_allreduce(team, numbers, numbers, bytes / (int64_t)sizeof(float), SKF_FLOAT, SKF_SUM)
+                : skf_ok();
+}
+
+skf_status skf_point_bursts_start(skf_point_bursts *self, skf_team *team, skf_conditions first_needed)
+{
+    const skf_team_layout *layout = team ? skf_team_get_layout(team) : &(skf_team_layout){.ranks = 1};
+    const int first = 2 * (int)skf_part_start(SCREENS / 2, layout->ranks, layout->rank),
+              end = 2 * (int)skf_part_start(SCREENS / 2, layout->ranks, layout->rank + 1);
+    const int64_t bytes = (int64_t)sizeof(float) * SCREENS * self->pupil.count;
+    skf_arena scratch = {0};
+    skf_status status = draw_screens(self, &scratch, first, end);
+    if (status.code == SKF_OK && self->modes)
+        status = project_screens(self, &scratch, first, end);
+    skf_arena_free(&scratch);
+    SKF_TRY(team ? skf_team_agree(team, status) : status);
+    SKF_TRY(add_up(team, self->screens, bytes));
+    if (self->modes)
+        SKF_TRY(add_up(team, self->in_modes, bytes));
+
+    for (int corner = layout->rank; corner < (self->modes ? 4 : 2); corner += layout->ranks)
+        curves_at(self, (int)first_needed.strength + corner % 2, (int)first_needed.correction + corner / 2);
+    return add_up(team, self->lattice,
+                  (int64_t)sizeof(curves) * (self->modes ? SKF_CORRECTIONS : 1) * SKF_POINT_STRENGTHS);
 }
 
 double skf_point_curve(skf_point_bursts *bursts, skf_conditions conditions, skf_curve curve, double frequency)

@@ -35,6 +35,10 @@ typedef struct skf_point_bursts skf_point_bursts;
 /* They live in the workspace's arena. */
 skf_status skf_point_bursts_create(skf_workspace *workspace, skf_point_bursts **bursts);
 
+/* Draws the screens, and makes the bursts about some conditions. The ranks of a `team`, unless that is NULL,
+ * share the work. */
+skf_status skf_point_bursts_start(skf_point_bursts *bursts, skf_team *team, skf_conditions first_needed);
+
 /* `frequency` is a fraction of the cut-off. A burst is made when it is first needed. */
 double skf_point_curve(skf_point_bursts *bursts, skf_conditions conditions, skf_curve curve,
                        double frequency);

@@ -39,6 +39,12 @@ static skf_status prepare(skf_workspace *workspace)
     return skf_knox_thompson_create(workspace, &self->spectra, &self->phases);
 }
 
+static skf_status start(skf_workspace *workspace, skf_team *team)
+{
+    return skf_point_bursts_start(((speckle *)workspace->state)->points, team,
+                                  skf_first_guess(&workspace->setup));
+}
+
 /* Takes the root of the mean power to the amplitude that a perfect telescope would see. */
 static double gain_at(speckle *self, const skf_method_setup *setup, skf_conditions conditions,
                       double frequency)
@@ -148,5 +154,6 @@ const skf_method skf_speckle_method = {
     .needs_optics = true,
     .mirrors_edges = true,
     .prepare = prepare,
+    .start = start,
     .run = run,
 };

@@ -122,8 +122,8 @@ skf_conditions skf_fit_variances(const skf_workspace *workspace, skf_point_burst
     const fit self = start_fit(workspace, bursts, moments);
     if (self.end <= FIRST_RING + 1)
         return (skf_conditions){NAN, NAN, NAN};
-    double unknowns[UNKNOWNS] = {7.5, self.is_corrected ? 2.5 : 0,
-                                 -2}; /* D / r0 = 8, 70% removed, and a warp of a tenth of a pixel */
+    const skf_conditions guess = skf_first_guess(&workspace->setup);
+    double unknowns[UNKNOWNS] = {guess.strength, guess.correction, log(guess.warp)};
     for (int i = 0; i < ITERATIONS; i++)
         improve(&self, unknowns, 1 - (double)i / ITERATIONS);
     return conditions_at(unknowns, 0, 0);

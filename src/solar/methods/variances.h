@@ -8,6 +8,12 @@
 
 #include "solar/methods/point_bursts.h"
 
+/* Where a fit starts: D / r0 = 8, 70% removed, and a warp of a tenth of a pixel. */
+static inline skf_conditions skf_first_guess(const skf_method_setup *setup)
+{
+    return (skf_conditions){7.5, setup->ao_modes ? 2.5 : 0, exp(-2)};
+}
+
 /* NaN for a tile with no structure. */
 skf_conditions skf_fit_variances(const skf_workspace *workspace, skf_point_bursts *bursts,
                                  const skf_moments *moments);
