@@ -46,6 +46,7 @@ typedef struct skf_made_image {
     const void *pixels;         /* [y][x], of the options' precision */
     int64_t bytes;
     const char *header; /* FITS cards, end to end */
+    bool is_corrected;  /* for the gains of solutions: a -pb image, which follows the plain one */
 } skf_made_image;
 
 /* Nothing that it points to is copied. All but `threads` and the callbacks must be equal on all ranks. */
@@ -119,6 +120,17 @@ typedef struct skf_image_options {
     /* Not for an imager. Is handed each image on rank 0, with `tell_context`; may be NULL. */
     skf_status (*receive)(void *context, const skf_made_image *image);
     bool no_files; /* images go to `receive` alone */
+
+    /* Direction-dependent gains, as in docs/facets.md. Models are then in true flux. */
+    const char *facets;          /* a DS9 region file; or NULL */
+    const char *selected_facets; /* their names, with commas between; NULL for all */
+    const char *solutions;       /* an H5parm, or with commas one for each input; or NULL */
+    const char
+        *solution_tables; /* with commas; NULL if they follow those after a colon, or are plain to see */
+    bool diagonal_visibilities; /* Stokes I takes each hand with its own gain, rather than with their mean */
+    bool any_directions; /* a selection that counts as WSClean does allows solutions with more or fewer than
+                            facets */
+    int psf_cells[2];    /* for skf_image_files(): also write the PSFs of so many fields along x and y */
 } skf_image_options;
 
 typedef struct skf_image_result {
@@ -151,6 +163,8 @@ typedef struct skf_image_result {
     /* Of the last plan, as in skf_plan_info. */
     int64_t plan_samples;
     int64_t tower_slabs;
+
+    int facets; /* in the region file; `plan_samples` is then the sum over them */
 } skf_image_result;
 
 /* Sets the defaults: name "skyfold", column "MODEL_DATA", uniform weights, epsilon 1e-4, single precision,

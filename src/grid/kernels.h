@@ -124,6 +124,44 @@ typedef struct skf_resampling_job {
     int64_t pitch;
 } skf_resampling_job;
 
+enum {
+    SKF_TRACK_ROW = 3 * SKF_MOST_RESAMPLED, /* real parts, imaginary parts and weights */
+    SKF_GAIN_ROW = 2 * SKF_MOST_RESAMPLED,  /* the first two of those */
+    SKF_CORNERS = 4,
+};
+
+/* Some neighbouring channels of one baseline at consecutive times, and the kept rows that stand for them in
+ * one facet. A sample's gain is the sum over the hands of share g1 conj(g2), or without hands the first
+ * share.
+ */
+typedef struct skf_track_job {
+    int rows, channels, kept;
+    void *const *values;        /* [rows], each complex [channels]; NULL for all 1 */
+    const void *const *weights; /* likewise, but real, and always there for imaging */
+    void *samples;              /* [rows][SKF_TRACK_ROW], finite beyond the channels too */
+
+    const double *frequencies;          /* [SKF_MOST_RESAMPLED] */
+    const double *delays, *kept_delays; /* at the facet's centre, in turns per Hz */
+    const uint8_t *places;              /* of the kept rows among all */
+    const void *matrices[2];            /* as in skf_resampling_job; NULL where each stands only for itself */
+
+    int hands;
+    double shares[2];
+    const void *gains[2]; /* of each antenna: [epoch_pitch apart][hand][SKF_GAIN_ROW], padded with zeros */
+    int64_t epoch_pitch;
+    const uint8_t *epochs; /* [rows] */
+
+    void *kept_values; /* complex [kept][pitch] */
+    int64_t pitch;
+    bool adds; /* to those, rather than setting them */
+} skf_track_job;
+
+/* Sums over samples, which are of use only where there are hands. */
+typedef struct skf_gain_sums {
+    double power;  /* of weight |gain|^2 */
+    double weight; /* of those whose gain is not 0 */
+} skf_gain_sums;
+
 /* The part of a patch that was written. */
 typedef struct skf_reach {
     int first_row, end_row, end_column;
@@ -193,6 +231,16 @@ typedef struct skf_kernels {
      * read from index `first`, `cells` from 0. Where the screen is 0, a model's pixel may be anything. */
     void (*project)(void *pixels, const void *cells, const skf_screen *screen, int64_t first, int64_t count);
     void (*lift)(void *cells, const void *pixels, const skf_screen *screen, int64_t first, int64_t count);
+
+    /* Sets the job's samples to its weighted values and its weights; adds the samples to the values. */
+    void (*take_track)(const skf_track_job *job);
+    void (*give_track)(const skf_track_job *job);
+    /* Makes the kept values from the samples times their conjugate gains. */
+    skf_gain_sums (*correct)(const skf_track_job *job);
+    /* The adjoint: adds to the samples their gains times what lies between the kept values. */
+    void (*corrupt)(const skf_track_job *job);
+    /* How often the kept rows miss the fringes exp(2 pi i turns[corner][row]) by more than `error`. */
+    int (*count_misfits)(const skf_track_job *job, const double (*turns)[SKF_MOST_RESAMPLED], double error);
 } skf_kernels;
 
 #endif

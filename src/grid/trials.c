@@ -280,6 +280,19 @@ static int try_subgrid(problem *p, const skf_kernels *kernels, void *out)
     return sample_images(p, out);
 }
 
+/* Sets matrices[], in the arrays for towers, to a matrix [all][kept] and its transpose. */
+static void make_matrices(problem *p, int all, int kept, const void *matrices[2])
+{
+    for (int i = 0; i < 2 * all * kept; i++) {
+        const int j = i / 2 / kept, k = i / 2 % kept;
+        const double element = 1.5 + get(p, p->input, i / 2);
+        put(p, p->screens, j * skf_matrix_pitch(kept) + 2 * k + i % 2, element);
+        put(p, p->images, k * skf_matrix_pitch(all) + 2 * j + i % 2, element);
+    }
+    matrices[SKF_TO_IMAGE] = p->screens;
+    matrices[SKF_FROM_IMAGE] = p->images;
+}
+
 /* Weights, values and back again, for all but the first and last channel of most rows. */
 static int try_resampling(problem *p, const skf_kernels *kernels, void *out)
 {
@@ -287,13 +300,6 @@ static int try_resampling(problem *p, const skf_kernels *kernels, void *out)
     uint32_t rows[ROWS];
     for (int i = 0; i < ROWS; i++)
         rows[i] = 7 * i % ROWS;
-    void *matrices[] = {p->screens, p->images};
-    for (int i = 0; i < 2 * channels * kept; i++) {
-        const int j = i / 2 / kept, k = i / 2 % kept;
-        const double element = 1.5 + get(p, p->input, i / 2);
-        put(p, matrices[SKF_TO_IMAGE], j * skf_matrix_pitch(kept) + 2 * k + i % 2, element);
-        put(p, matrices[SKF_FROM_IMAGE], k * skf_matrix_pitch(channels) + 2 * j + i % 2, element);
-    }
     skf_resampling_job job = {&p->geometry.fov,
                               &p->block,
                               rows,
@@ -301,10 +307,10 @@ static int try_resampling(problem *p, const skf_kernels *kernels, void *out)
                               1,
                               channels,
                               kept,
-                              {matrices[0], matrices[1]},
                               .weighted = p->variant & 8,
                               .kept_frequencies = p->frequencies,
                               .pitch = pitch};
+    make_matrices(p, channels, kept, job.matrices);
     if (p->variant & 1) {
         job.kept_weights = at(p, out, 4 * SAMPLES);
         kernels->resample(&job);
@@ -321,10 +327,63 @@ static int try_resampling(problem *p, const skf_kernels *kernels, void *out)
     return 5 * SAMPLES;
 }
 
+/* From values to kept rows and back again. Two channels are flagged by their gains. */
+static int try_track(problem *p, const skf_kernels *kernels, void *out)
+{
+    const int rows = ROWS - p->variant;
+    void *values[ROWS];
+    const void *weights[ROWS];
+    uint8_t places[ROWS], epochs[ROWS];
+    double hz[SKF_MOST_RESAMPLED] = {0}, turns[SKF_CORNERS][SKF_MOST_RESAMPLED];
+    for (int row = 0; row < rows; row++) {
+        values[row] = at(p, out, 2 * CHANNELS * (7 * row % ROWS));
+        weights[row] = at(p, p->weights, CHANNELS * row);
+        places[row] = (uint8_t)(2 * row + 1);
+        epochs[row] = (uint8_t)(row / p->variant);
+        for (int corner = 0; corner < SKF_CORNERS; corner++)
+            turns[corner][row] = 9 * uniform(p);
+    }
+    for (int i = 0; i < SKF_TRIAL_NUMBERS; i++) {
+        hz[i % CHANNELS] = 1 + 1e-3 * (i % CHANNELS);
+        if (i % SKF_MOST_RESAMPLED >= CHANNELS - 2)
+            put(p, p->input, i, 0);
+    }
+    skf_track_job job = {rows,
+                         CHANNELS,
+                         p->variant,
+                         values,
+                         weights,
+                         p->scratch,
+                         hz,
+                         turns[0],
+                         turns[1],
+                         places,
+                         .hands = p->variant % 3,
+                         .shares = {0.5, -0.25},
+                         .gains = {p->input, at(p, p->input, 3 * SKF_GAIN_ROW)},
+                         .epoch_pitch = 2 * SKF_GAIN_ROW,
+                         .epochs = epochs,
+                         .kept_values = at(p, out, 2 * SAMPLES),
+                         .pitch = CHANNELS + 1,
+                         .adds = p->variant & 4};
+    if (p->variant % 5)
+        make_matrices(p, rows, job.kept, job.matrices);
+    kernels->take_track(&job);
+    const skf_gain_sums sums = kernels->correct(&job);
+    kernels->corrupt(&job);
+    kernels->give_track(&job);
+    put(p, out, 4 * SAMPLES, job.hands ? sums.power / 8 : 0);
+    put(p, out, 4 * SAMPLES + 1, job.hands ? sums.weight / 8 : 0);
+    if (job.matrices[0])
+        put(p, out, 4 * SAMPLES + 2, kernels->count_misfits(&job, (const void *)turns, sqrt(2.5 * job.kept)));
+    return 4 * SAMPLES + 3;
+}
+
 /* Gridding and degridding go by the names that the public interface gives them. */
 const skf_trial skf_trials[] = {
     {"keys", try_keys, 1},        {"stack", try_grid, 1},           {"unstack", try_degrid, 1},
     {"flush", try_flush, 1},      {"transpose", try_transposes, 1}, {"copy", try_copies, 1},
     {"screens", try_screens, 1},  {"to slab", try_grid_slab, 5},    {"from slab", try_degrid_slab, 5},
-    {"subgrid", try_subgrid, 13}, {"resample", try_resampling, 3},  {"cycle", try_cycle, 7}};
+    {"subgrid", try_subgrid, 13}, {"resample", try_resampling, 3},  {"cycle", try_cycle, 7},
+    {"track", try_track, 2}};
 const int skf_trial_count = SKF_COUNT_OF(skf_trials);

@@ -28,8 +28,10 @@ static skf_status outline_extents(skf_cache *cache, skf_use use)
     cache->outlines = skf_alloc(2 * count, sizeof *cache->outlines);
     cache->tallies = skf_alloc(count, sizeof *cache->tallies);
     view->blocks = skf_alloc(count, sizeof *view->blocks);
+    view->chunks = skf_alloc(count, sizeof(void *));
     view->values = skf_alloc(3 * count, sizeof(void *));
-    if (!cache->orders || !cache->outlines || !cache->tallies || !view->blocks || !view->values)
+    if (!cache->orders || !cache->outlines || !cache->tallies || !view->blocks || !view->chunks ||
+        !view->values)
         return skf_no_memory("the list of blocks");
     cache->chunks = cache->outlines + count;
     view->weights = view->values + count;
@@ -112,6 +114,7 @@ void skf_cache_close(skf_cache *cache)
     skf_free(cache->outlines);
     skf_free(cache->tallies);
     skf_free(cache->view.blocks);
+    skf_free(cache->view.chunks);
     skf_free(cache->view.values);
     skf_release(cache->observation->context, &cache->reserved);
 }
@@ -120,6 +123,7 @@ void skf_cache_close(skf_cache *cache)
 
 typedef struct load_size {
     int64_t bytes, samples; /* samples of one polarisation */
+    int64_t rows;
 } load_size;
 
 static skf_scope everything(const skf_cache *cache)
@@ -147,6 +151,7 @@ static load_size measure(const skf_cache *cache, const skf_scope *scope, int64_t
         if (outline(cache, scope, extent, &chunk)) {
             size.bytes += skf_chunk_lay_out(&chunk, NULL);
             size.samples += chunk.rows * (chunk.end - chunk.first);
+            size.rows += chunk.rows;
         }
     return size;
 }
@@ -165,6 +170,12 @@ static int64_t node_bytes(const skf_cache *cache, load_size size, int shrink)
         plan.threads = skf_pool_threads(context->pool);
         plans = skf_max(plans, skf_plan_least_memory(context->team, &plan, 0, ranks * size.samples));
     }
+    /* Facets take the rows in tracks, a batch of kept samples, and the image of one box. */
+    const skf_image_options *options = &cache->observation->options;
+    if (skf_needs_tracks(options) && cache->geometries[0])
+        plans += ranks * (64 * size.rows + 2 * size.samples * skf_real_bytes(options->precision)) +
+                 cache->geometries[0]->pixels_x * cache->geometries[0]->pixels_y *
+                     skf_real_bytes(options->precision);
     return ranks * size.bytes + plans;
 }
 
@@ -230,14 +241,15 @@ skf_status skf_cache_hold_safely(skf_cache *cache, int64_t other, const char *wh
     cache->room = skf_room(context);
 
     const skf_scope all = everything(cache);
-    int64_t largest[2] = {0};
+    int64_t largest[3] = {0};
     for (int64_t extent = 0; extent < cache->extent_count; extent++) {
         const load_size size = measure(cache, &all, extent, extent + 1);
         largest[0] = skf_max(largest[0], size.bytes);
         largest[1] = skf_max(largest[1], size.samples);
+        largest[2] = skf_max(largest[2], size.rows);
     }
-    SKF_TRY(skf_combine_counts(context, largest, 2, SKF_MAX));
-    *spare = cache->room - node_bytes(cache, (load_size){largest[0], largest[1]}, 1);
+    SKF_TRY(skf_combine_counts(context, largest, 3, SKF_MAX));
+    *spare = cache->room - node_bytes(cache, (load_size){largest[0], largest[1], largest[2]}, 1);
     int64_t offer = other <= *spare ? 0 : bound_for(cache, context->bound - *spare + other);
     SKF_TRY(skf_combine_counts(context, &offer, 1, SKF_MAX));
     if (offer == 0)
@@ -261,7 +273,7 @@ static int64_t end_of_load(const skf_cache *cache, int64_t extent)
     for (load_size size = {0}; extent < cache->extent_count; extent++) {
         const load_size more = measure(cache, &cache->batch, extent, extent + 1);
         const bool is_first = size.bytes == 0;
-        size = (load_size){size.bytes + more.bytes, size.samples + more.samples};
+        size = (load_size){size.bytes + more.bytes, size.samples + more.samples, size.rows + more.rows};
         if (!is_first && more.bytes > 0 &&
             (size.samples > cache->most_samples || node_bytes(cache, size, 1) > limit))
             break;
@@ -480,6 +492,7 @@ const skf_view *skf_cache_view(skf_cache *cache, skf_part part, int pol)
     view->count = 0;
     for (const skf_chunk *chunk = cache->chunks; chunk < cache->chunks + cache->chunk_count; chunk++) {
         const int64_t at = view->count;
+        view->chunks[at] = chunk;
         view->residuals[at] = chunk->residuals;
         view->count +=
             skf_chunk_find(chunk, part, pol, &view->blocks[at], &view->values[at], &view->weights[at]);

@@ -19,6 +19,7 @@ typedef struct skf_scope {
 typedef struct skf_view {
     int64_t count;
     skf_block *blocks;
+    const skf_chunk **chunks; /* that hold them */
     void **values, **weights, **residuals;
 } skf_view;
 
@@ -121,6 +122,12 @@ const skf_view *skf_cache_view(skf_cache *cache, skf_part part, int pol);
 
 /* Writes the load's values into the options' column. */
 skf_status skf_cache_write(const skf_cache *cache);
+
+/* Whether a failure may be cured by holding fewer samples. */
+static inline bool skf_must_give_way(const skf_cache *cache, skf_status status)
+{
+    return status.code == SKF_ERROR_MEMORY && cache->may_give_way;
+}
 
 /* Going through the loads from this one on, and round, saves reading the one in memory again. */
 static inline int64_t skf_cache_first_load(const skf_cache *cache)

@@ -4,7 +4,6 @@
 
 #include "clean/draw.h"
 #include "imager/sources/mask.h"
-#include "imager/sources/placement.h"
 #include "imager/sources/source.h"
 #include "plan/plan.h"
 #include "runtime/arrays.h"
@@ -48,6 +47,11 @@ int64_t skf_channel_set_bytes(const skf_observation *observation, const skf_plan
            geometry->pixels_x * geometry->pixels_y + skf_cleaner_bytes(&problem);
 }
 
+static int64_t gains_in_channel(const skf_channel_set *set)
+{
+    return (int64_t)set->observation->options.pol_count * (set->facets->outlines.count + 1);
+}
+
 /* Finds what is wrong with the scales or the mask before any gridding. */
 static skf_status prepare_to_clean(skf_channel_set *set, skf_part first)
 {
@@ -73,17 +77,21 @@ static skf_status prepare_to_clean(skf_channel_set *set, skf_part first)
     return skf_ok();
 }
 
-skf_status skf_channel_set_open(skf_channel_set *set, const skf_observation *observation,
-                                const skf_plan_options *geometry, skf_part first)
+skf_status skf_channel_set_open(skf_channel_set *set, const skf_facets *facets,
+                                const skf_plan_options *geometry, skf_edition earlier_edition, skf_part first)
 {
+    const skf_observation *observation = facets->observation;
     const skf_image_options *options = &observation->options;
     const int64_t bytes = skf_held_bytes(observation->context, geometry);
-    *set = (skf_channel_set){observation, geometry, .channels = skf_channels_in_set(observation)};
+    *set = (skf_channel_set){observation, geometry, facets, earlier_edition,
+                             .channels = skf_channels_in_set(observation)};
     set->facts = SKF_TAKE(&set->arena, set->channels, skf_part_facts);
     set->residuals = skf_arena_take(&set->arena, (int64_t)set->channels * options->pol_count, bytes, NULL);
     set->model = skf_arena_take(&set->arena, options->clean ? options->pol_count : 0, bytes, NULL);
     set->psfs = skf_alloc(options->psf ? set->channels : 0, bytes);
     set->mask = SKF_TAKE(&set->arena, options->clean ? geometry->pixels_x * geometry->pixels_y : 0, uint8_t);
+    if (options->solutions)
+        set->gains = SKF_TAKE(&set->arena, set->channels * gains_in_channel(set), double);
     if (set->arena.failed || !set->psfs)
         return skf_no_memory("the images");
     for (int channel = 0; channel < set->channels; channel++)
@@ -115,14 +123,53 @@ char *skf_psf_of(const skf_channel_set *set, int channel)
                                                       : NULL;
 }
 
+const double *skf_gains_of(const skf_channel_set *set, int channel, int pol)
+{
+    return set->gains + channel * gains_in_channel(set) + pol * (set->facets->outlines.count + 1);
+}
+
+void skf_note_gains(skf_channel_set *set, int channel)
+{
+    const skf_facets *facets = set->facets;
+    if (!set->gains || set->observation->options.psf_only)
+        return;
+    memcpy(set->gains + channel * gains_in_channel(set), facets->gains,
+           gains_in_channel(set) * sizeof(double));
+    int blank = 0, first = 0;
+    for (int i = facets->outlines.count - 1; i >= 0 && set->facts[channel].weight_sums[0] > 0; i--)
+        if (facets->gains[i] == 0 && facets->outlines.list[i].is_selected &&
+            facets->map.boxes[i].end[0] > 0) {
+            blank++;
+            first = i;
+        }
+    if (blank > 0)
+        skf_warn_user(
+            set->observation,
+            "in output channel %d, all solutions are flagged for %d of the facets, such as %s; they are "
+            "blank there%s",
+            set->facts[channel].part.channel, blank, facets->outlines.list[first].name,
+            set->observation->channels.count > 1 ? ", and too faint in the MFS images" : "");
+}
+
+void skf_to_true_flux(const skf_channel_set *set, int channel, char *images)
+{
+    for (int pol = 0; set->gains && pol < set->observation->options.pol_count; pol++)
+        skf_scale_facets(&set->facets->map, images + pol * skf_raster_bytes(set->geometry),
+                         skf_gains_of(set, channel, pol), -1);
+}
+
+/* The file counts as true flux, as it does where it is subtracted. */
 static skf_status read_earlier_model(const skf_channel_set *set, int channel, int pol, void *pixels)
 {
     const skf_observation *observation = set->observation;
     char name[PATH_MAX];
     double weight_sum;
     skf_name_product(observation, observation->options.name, set->facts[channel].part, SKF_PRODUCT_MODEL, pol,
-                     name);
-    return skf_read_earlier_image(observation, set->geometry, name, pixels, &weight_sum);
+                     set->earlier_edition, name);
+    SKF_TRY(skf_read_earlier_image(observation, set->geometry, name, pixels, &weight_sum));
+    if (set->gains)
+        skf_scale_facets(&set->facets->map, pixels, skf_gains_of(set, channel, pol), 1);
+    return skf_ok();
 }
 
 /* Gives one model the pixels of its earlier files as points, with `share` of their flux. */
@@ -273,56 +320,5 @@ skf_status skf_add_earlier_model(skf_channel_set *set, int channel)
                       geometry->precision);
     }
     skf_free(earlier);
-    return status;
-}
-
-/* Appends to `count` sources, and gives their new number. They are named as by WSClean, by scale and number.
- */
-static int64_t describe_sources(const skf_channel_set *set, const skf_components *components,
-                                skf_sky_source *sources, int64_t count)
-{
-    const skf_cleaner *cleaner = &set->cleaner;
-    const double pixel = set->geometry->scale_x;
-    for (int64_t i = 0; i < components->count; i++) {
-        const skf_component *component = skf_component_at(components, i);
-        const skf_scale *scale = &cleaner->scales[component->scale];
-        const skf_sky_point place =
-            skf_point_at(set->observation->centre,
-                         (cleaner->problem.zenith_x - skf_column_of(cleaner, scale, component->x)) * pixel,
-                         (skf_row_of(cleaner, scale, component->y) - cleaner->problem.zenith_y) * pixel);
-        const double fwhm = scale->sigma / SKF_SIGMA_PER_FWHM * pixel;
-        skf_sky_source *source = &sources[count];
-        *source = (skf_sky_source){.ra = place.ra,
-                                   .dec = place.dec,
-                                   .term_count = cleaner->fit.terms,
-                                   .is_logarithmic = cleaner->fit.is_logarithmic,
-                                   .major = fwhm,
-                                   .minor = fwhm};
-        snprintf(source->name, sizeof source->name, "s%dc%" PRId64, component->scale, count);
-        skf_fit_spectrum(&cleaner->fit, component->flux, source->terms);
-        count += source->terms[0] != 0;
-    }
-    return count;
-}
-
-skf_status skf_write_sources(const skf_channel_set *set)
-{
-    const skf_observation *observation = set->observation;
-    const struct skf_axis_part *band = &observation->channels.parts[set->facts->part.channel];
-    const skf_naming naming = {observation->intervals.count > 1, observation->channels.count > set->channels,
-                               .has_pol = false};
-    char name[PATH_MAX];
-    skf_make_name(observation->options.name, naming, set->facts->part, SKF_POL_I, "sources.txt", name);
-    skf_sky_source *sources = skf_alloc(set->earlier.count + set->models->components.count, sizeof *sources);
-    if (!sources)
-        return skf_no_memory("the source list");
-    const int64_t count = describe_sources(set, &set->models->components, sources,
-                                           describe_sources(set, &set->earlier, sources, 0));
-    const skf_status status = skf_source_list_write(name, sources, count,
-                                                    set->model_count > 0 ? set->cleaner.fit.reference
-                                                                         : (band->low + band->high) / 2);
-    skf_free(sources);
-    if (status.code == SKF_OK)
-        skf_tell_user(observation, "wrote %s", name);
     return status;
 }

@@ -103,13 +103,18 @@ int64_t skf_chunk_lay_out(skf_chunk *chunk, char *memory)
     chunk->uvw = take(memory, &used, true, chunk->rows * 3 * (int64_t)sizeof(double));
     chunk->keys = take(memory, &used, chunk->end_interval - chunk->first_interval > 1, numbers);
     chunk->row_numbers = take(memory, &used, chunk->use == SKF_TO_PREDICT, numbers);
-    chunk->steps = take(memory, &used, chunk->use == SKF_TO_PREDICT && band_of(chunk)->dopplers, numbers / 2);
-    for (int pol = 0; pol < options->pol_count; pol++) {
+    const bool has_tracks = skf_needs_tracks(options);
+    chunk->steps = take(
+        memory, &used, has_tracks || (chunk->use == SKF_TO_PREDICT && band_of(chunk)->dopplers), numbers / 2);
+    chunk->antennas = take(memory, &used, has_tracks, numbers);
+    for (int pol = 0; pol < skf_count_held_pols(chunk->observation); pol++) {
         chunk->values[pol] = take(memory, &used, true, 2 * column * channels);
-        chunk->weights[pol] = take(memory, &used, chunk->use != SKF_TO_PREDICT, column * channels);
+        chunk->weights[pol] =
+            take(memory, &used, chunk->use != SKF_TO_PREDICT && pol < options->pol_count, column * channels);
     }
-    chunk->residuals = take(memory, &used, chunk->use == SKF_TO_IMAGE_OFTEN,
-                            2 * column * skf_min(channels, chunk->order->widest));
+    chunk->residuals =
+        take(memory, &used, chunk->use == SKF_TO_IMAGE_OFTEN,
+             2 * column * skf_min(channels, chunk->order->widest) * (1 + chunk->observation->has_twin));
     return used;
 }
 
@@ -144,9 +149,10 @@ static skf_samples arrays_for_file(const skf_chunk *chunk, char *scratch)
     skf_chunk whole = *chunk;
     if (!chunk->uvw || chunk->keys || order->widest < order->count)
         lay_out_scratch(chunk, scratch, &whole);
-    skf_samples samples = {options->precision,    options->pol_count,
-                           .uvw = whole.uvw,      .row_numbers = chunk->row_numbers,
-                           .steps = chunk->steps, .channels = order->count};
+    skf_samples samples = {options->precision,         skf_count_held_pols(chunk->observation),
+                           .uvw = whole.uvw,           .row_numbers = chunk->row_numbers,
+                           .steps = chunk->steps,      .channels = order->count,
+                           .antennas = chunk->antennas};
     if (!chunk->steps && (chunk->keys || band_of(chunk)->dopplers))
         samples.steps = (int32_t *)(scratch + spare_bytes(chunk));
     memcpy(samples.pols, options->pols, sizeof samples.pols);
@@ -267,7 +273,7 @@ skf_status skf_chunk_read(skf_chunk *chunk, skf_reader *reader, int thread, char
     const skf_block block = {
         chunk->rows, samples.channels, samples.uvw, band->frequencies + samples.first_channel, NULL, NULL};
     skf_tally found = {.read = chunk->rows * band->channels * observation->options.pol_count};
-    for (int pol = 0; pol < samples.pol_count; pol++) {
+    for (int pol = 0; pol < skf_min(samples.pol_count, observation->options.pol_count); pol++) {
         const skf_sample_counts *left = &samples.counts[pol];
         const skf_outside outside = skf_apply_limits(limits, &block, samples.precision, samples.weights[pol]);
         skf_tally_add(&found, &(skf_tally){0, left->autocorrelations, left->flagged, left->non_finite,

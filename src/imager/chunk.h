@@ -47,7 +47,8 @@ typedef struct skf_chunk {
     double *uvw;
     int64_t *keys; /* if it has several intervals: each row's, above 32 bits of its row in the extent */
     int64_t *row_numbers; /* in the extent's order */
-    int32_t *steps;       /* likewise, where they are needed to write a band that has changed its frame */
+    int32_t *steps;       /* likewise, for tracks, or to write a band that has changed its frame */
+    int32_t *antennas;    /* likewise, two for each row, for tracks */
     void *values[SKF_MAX_POLS], *weights[SKF_MAX_POLS], *residuals;
 } skf_chunk;
 
@@ -65,6 +66,17 @@ skf_status skf_chunk_read(skf_chunk *chunk, skf_reader *reader, int thread, char
 
 /* Writes its values, at the input's own phase centre. It must hold all output channels. */
 skf_status skf_chunk_write(const skf_chunk *chunk, skf_writer *writer, char *scratch);
+
+typedef struct skf_row_tag {
+    int32_t step, antennas[2];
+} skf_row_tag;
+
+/* Of the row at `place` in a chunk that is held for tracks. */
+static inline skf_row_tag skf_chunk_tag(const skf_chunk *chunk, int64_t place)
+{
+    const int64_t row = chunk->keys ? chunk->keys[place] & UINT32_MAX : place;
+    return (skf_row_tag){chunk->steps[row], {chunk->antennas[2 * row], chunk->antennas[2 * row + 1]}};
+}
 
 /* The samples of one part and polarisation, or false if it has none. */
 bool skf_chunk_find(const skf_chunk *chunk, skf_part part, int pol, skf_block *block, void **values,

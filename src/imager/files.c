@@ -69,6 +69,9 @@ static skf_status take_products(skf_image_options *options, skf_clean_options *c
     SKF_TRY(check_beam(options));
     if (options->cube && (options->reuse_psf || options->reuse_dirty))
         return skf_fail(SKF_ERROR_ARGUMENT, "a cube cannot reuse an earlier run's images");
+    if (skf_max(options->psf_cells[0], options->psf_cells[1]) > 1 &&
+        (options->cube || options->reuse_psf || options->receive))
+        return skf_fail(SKF_ERROR_ARGUMENT, "a grid of PSFs cannot be reused, received or written as cubes");
     options->psf |= options->cube || options->clean || options->psf_only || options->reuse_psf;
     if (options->no_files && options->preview)
         return skf_fail(SKF_ERROR_ARGUMENT, "a preview needs a run that writes files");
@@ -84,8 +87,8 @@ static skf_status take_products(skf_image_options *options, skf_clean_options *c
 
 static bool may_distribute(const skf_context *context, const skf_image_options *o)
 {
-    const bool needs_whole =
-        o->clean || o->cube || o->preview || o->receive || o->no_files || o->reuse_psf || o->reuse_dirty;
+    const bool needs_whole = o->clean || o->cube || o->preview || o->receive || o->no_files || o->reuse_psf ||
+                             o->reuse_dirty || skf_needs_tracks(o);
     return context->layout->nodes > 1 && !needs_whole && o->backend <= SKF_BACKEND_CPU &&
            (o->reduce == SKF_REDUCE_AUTO || o->reduce == SKF_REDUCE_STRIPS);
 }

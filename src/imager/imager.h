@@ -4,6 +4,7 @@
 
 #include <skyfold/imager.h>
 
+#include "imager/facets/facets.h"
 #include "imager/model.h"
 #include "imager/weighting.h"
 
@@ -15,6 +16,7 @@ struct skf_imager {
     skf_model model;           /* of the options, if they name one */
     skf_cache cache;           /* zeros if the imager only predicts */
     skf_weigher weigher;
+    skf_facets facets;
     int64_t reserved; /* for the images and the model */
 
     skf_imager_info info;
@@ -30,6 +32,9 @@ struct skf_imager {
 skf_status skf_imager_open_to(skf_use use, bool is_distributed, skf_context *context,
                               const skf_image_options *options, skf_imager **imager);
 
+/* Fails unless the imager has that part. Not collective. */
+skf_status skf_check_part(const skf_imager *imager, skf_part part);
+
 /* Fails if the options' column cannot be written. Collective, as is the next. */
 skf_status skf_check_prediction(const skf_observation *observation);
 
@@ -37,8 +42,12 @@ skf_status skf_check_prediction(const skf_observation *observation);
  * counts of samples. */
 skf_status skf_predict_own_model(skf_imager *imager);
 
+/* skf_imager_dirty(), and in the same pass the PSFs of the options' cells, where rank 0 passes an image's
+ * room for them. */
+skf_status skf_imager_dirty_and_cells(skf_imager *imager, skf_part part, void *dirty, void *psf, void *cells);
+
 /* Notes in the result what a plan chose and ran. */
-void skf_imager_note_plan(skf_imager *imager, const skf_plan *plan);
+void skf_imager_note_plan(skf_imager *imager, const skf_plan_info *info);
 
 /* Every public call is enclosed by these two. The second gives back `status`. */
 void skf_imager_begin_call(skf_imager *imager, const char *task);

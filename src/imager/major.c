@@ -1,7 +1,8 @@
 #include "imager/major.h"
 
 #include "imager/announce.h"
-#include "imager/channel_set.h"
+#include "imager/editions.h"
+#include "imager/source_files.h"
 #include "imager/sources/mask.h"
 #include "plan/plan.h"
 #include "runtime/numbers.h"
@@ -10,7 +11,7 @@ typedef struct job {
     skf_imager *imager;
     skf_context *context;
     const skf_image_options *options;
-    skf_products products;
+    skf_editions editions;
     skf_channel_set set; /* zeros on ranks that hold no pixels */
     skf_part first;      /* of that set */
     int channels;        /* in it */
@@ -38,7 +39,7 @@ static skf_status reuse(job *self, int channel, const char *prefix, skf_product 
     for (int pol = 0; prefix && pol < (product == SKF_PRODUCT_PSF ? 1 : self->options->pol_count); pol++) {
         char name[PATH_MAX];
         double sum;
-        skf_name_product(set->observation, prefix, facts->part, product, pol, name);
+        skf_name_product(set->observation, prefix, facts->part, product, pol, SKF_PLAIN, name);
         SKF_TRY(skf_read_earlier_image(set->observation, set->geometry, name,
                                        pixels + pol * skf_raster_bytes(set->geometry), &sum));
         if (facts->weight_sums[pol] == 0)
@@ -50,7 +51,7 @@ static skf_status reuse(job *self, int channel, const char *prefix, skf_product 
 static skf_status write_dirty(job *self, int channel, bool is_gridded)
 {
     const skf_imager_info *info = &self->imager->info;
-    const skf_channel_set *set = &self->set;
+    skf_channel_set *set = &self->set;
     skf_part_facts *facts = &set->facts[channel];
     for (int pol = 0; pol < info->pol_count; pol++) {
         facts->weight_sums[pol] = is_gridded ? info->weight_sums[pol] : 0;
@@ -58,7 +59,8 @@ static skf_status write_dirty(job *self, int channel, bool is_gridded)
     }
     SKF_TRY(reuse(self, channel, self->options->reuse_dirty, SKF_PRODUCT_DIRTY));
     SKF_TRY(reuse(self, channel, self->options->reuse_psf, SKF_PRODUCT_PSF));
-    return skf_write_dirty(&self->products, facts, skf_residuals_of(set, channel), skf_psf_of(set, channel));
+    skf_note_gains(set, channel);
+    return skf_publish_dirty(&self->editions, set, channel);
 }
 
 static skf_status make_dirty(job *self, int channel)
@@ -66,9 +68,10 @@ static skf_status make_dirty(job *self, int channel)
     const skf_image_options *options = self->options;
     const bool makes_psf = options->psf && !options->reuse_psf, grids = makes_psf || !options->reuse_dirty;
     if (grids)
-        SKF_TRY(skf_imager_dirty(self->imager, self->first.interval, self->first.channel + channel,
-                                 skf_residuals_of(&self->set, channel),
-                                 makes_psf ? skf_psf_of(&self->set, channel) : NULL));
+        SKF_TRY(skf_imager_dirty_and_cells(
+            self->imager, (skf_part){self->first.interval, self->first.channel + channel},
+            skf_residuals_of(&self->set, channel), makes_psf ? skf_psf_of(&self->set, channel) : NULL,
+            self->editions.psfs));
     return ON_HOLDERS(self, "write", write_dirty(self, channel, grids));
 }
 
@@ -86,9 +89,15 @@ static skf_status write_cleaned(job *self)
         SKF_TRY(skf_draw_model(set, channel));
         if (self->options->clean->continues)
             SKF_TRY(skf_add_earlier_model(set, channel));
-        SKF_TRY(skf_write_cleaned(&self->products, &set->facts[channel], set->model,
-                                  skf_residuals_of(set, channel)));
+        SKF_TRY(skf_publish_cleaned(&self->editions, set, channel));
     }
+    return skf_ok();
+}
+
+static skf_status draw_true_model(skf_channel_set *set, int channel)
+{
+    SKF_TRY(skf_draw_model(set, channel));
+    skf_to_true_flux(set, channel, set->model);
     return skf_ok();
 }
 
@@ -102,10 +111,10 @@ static skf_status clean(job *self)
     SKF_TRY(skf_allreduce(self->context->team, &self->imager->longest_baseline, &longest, 1, SKF_DOUBLE,
                           SKF_MAX));
     self->imager->longest_baseline = 0;
-    SKF_TRY(
-        ON_HOLDERS(self, "clean",
-                   skf_start_cleaning(set, (set->channels > 1 ? &self->products.mfs_facts : set->facts)->beam,
-                                      longest)));
+    SKF_TRY(ON_HOLDERS(
+        self, "clean",
+        skf_start_cleaning(set, (set->channels > 1 ? &self->editions.plain.mfs_facts : set->facts)->beam,
+                           longest)));
     for (int cycle = 1;; cycle++) {
         bool goes_on = false;
         SKF_TRY(ON_HOLDERS(self, "clean", skf_clean_residuals(set, &goes_on)));
@@ -114,7 +123,7 @@ static skf_status clean(job *self)
             break;
         result->major_cycles = (int)skf_max(result->major_cycles, cycle);
         for (int channel = 0; channel < self->channels; channel++) {
-            SKF_TRY(ON_HOLDERS(self, "clean", skf_draw_model(set, channel)));
+            SKF_TRY(ON_HOLDERS(self, "clean", draw_true_model(set, channel)));
             SKF_TRY(skf_imager_residual(self->imager, self->first.interval, self->first.channel + channel,
                                         set->model, skf_residuals_of(set, channel)));
         }
@@ -126,8 +135,9 @@ static skf_status clean(job *self)
 static skf_status make_set(job *self)
 {
     skf_imager *imager = self->imager;
-    SKF_TRY(ON_HOLDERS(
-        self, NULL, skf_channel_set_open(&self->set, &imager->observation, &imager->geometry, self->first)));
+    SKF_TRY(ON_HOLDERS(self, NULL,
+                       skf_channel_set_open(&self->set, &imager->facets, &imager->geometry,
+                                            imager->model.files.naming.edition, self->first)));
     for (int channel = 0; channel < self->channels; channel++)
         SKF_TRY(make_dirty(self, channel));
     return self->options->clean ? clean(self) : skf_ok();
@@ -149,7 +159,7 @@ skf_status skf_image_and_clean(skf_imager *imager)
                 .channels = skf_channels_in_set(observation)};
     if (self.options->clean && self.options->clean->saves_model)
         SKF_TRY(skf_check_prediction(observation));
-    skf_status status = skf_products_open(&self.products, observation, &imager->geometry, &imager->result);
+    skf_status status = skf_editions_open(&self.editions, observation, &imager->geometry, &imager->result);
     for (skf_part *first = &self.first; first->interval < imager->info.intervals && status.code == SKF_OK;
          first->interval++)
         for (first->channel = 0; first->channel < imager->info.channels && status.code == SKF_OK;
@@ -157,7 +167,7 @@ skf_status skf_image_and_clean(skf_imager *imager)
             status = make_set(&self);
             skf_channel_set_close(&self.set);
         }
-    skf_products_close(&self.products);
+    skf_editions_close(&self.editions);
     if (status.code == SKF_OK)
         skf_announce_inputs(observation);
     if (status.code != SKF_OK || !self.options->clean)

@@ -35,7 +35,8 @@ static int find_pols(const char *prefix, skf_naming naming, skf_pol *pols)
 
 /* The naming that the options suggest goes first. Gives the number of polarisations, or 0 if there is no
  * file. */
-static int choose_naming(const skf_observation *observation, skf_naming *chosen, skf_pol *pols)
+static int choose_naming(const skf_observation *observation, skf_edition edition, skf_naming *chosen,
+                         skf_pol *pols)
 {
     const skf_image_options *options = &observation->options;
     const unsigned suggested = options->cube << 3 | (options->intervals_out > 1) << 2 |
@@ -46,7 +47,7 @@ static int choose_naming(const skf_observation *observation, skf_naming *chosen,
     int count = 0;
     for (unsigned change = 0; change < (is_strict ? 2U : 16U); change++) {
         const unsigned pieces = suggested ^ change;
-        const skf_naming naming = {pieces & 4, pieces & 2, pieces & 1, pieces & 8};
+        const skf_naming naming = {pieces & 4, pieces & 2, pieces & 1, pieces & 8, edition};
         skf_pol found[SKF_MAX_POLS];
         if (count == 0) {
             count = find_pols(options->model, *chosen = naming, pols);
@@ -61,6 +62,31 @@ static int choose_naming(const skf_observation *observation, skf_naming *chosen,
         }
     }
     return count;
+}
+
+/* Solutions call for the newer of the editions in true flux, and facets can do with whichever there is. */
+static int choose_edition(const skf_observation *observation, skf_naming *chosen, skf_pol *pols)
+{
+    const skf_image_options *options = &observation->options;
+    int count = options->solutions ? 0 : choose_naming(observation, SKF_PLAIN, chosen, pols);
+    if (count > 0 || !options->facets)
+        return count;
+    double newest = -INFINITY;
+    for (skf_edition edition = SKF_PB; edition <= SKF_FPB; edition++) {
+        char name[PATH_MAX];
+        skf_naming naming;
+        skf_pol found[SKF_MAX_POLS] = {0};
+        const int more = choose_naming(observation, edition, &naming, found);
+        const double time =
+            more ? written_at(name_file(options->model, naming, (skf_part){0, 0}, found[0], name)) : NAN;
+        if (time >= newest) {
+            newest = time;
+            count = more;
+            *chosen = naming;
+            memcpy(pols, found, sizeof found);
+        }
+    }
+    return count > 0 ? count : choose_naming(observation, SKF_PLAIN, chosen, pols);
 }
 
 /* A run writes its intervals and channels in rising order, so a file that falls back is from an earlier one
@@ -95,7 +121,7 @@ static skf_status find_by_prefix(const skf_observation *observation, skf_model_f
 {
     const skf_image_options *options = &observation->options;
     skf_pol pols[SKF_MAX_POLS];
-    const int pol_count = choose_naming(observation, &files->naming, pols);
+    const int pol_count = choose_edition(observation, &files->naming, pols);
     if (pol_count == 0)
         return skf_fail(SKF_ERROR_INPUT,
                         "cannot find the model: there is no file %s, nor %s-model.fits or the like",

@@ -10,6 +10,9 @@
 /* Beyond this, Briggs weights are natural or uniform ones to ten digits, and would only underflow. */
 static const double most_robustness = 10;
 
+/* A side of a grid of PSFs, whose files have numbers of four digits. */
+static const int most_cells = 100;
+
 int64_t skf_count_steps(const skf_inputs *inputs)
 {
     const skf_selection *selection = &inputs->selection;
@@ -97,6 +100,20 @@ skf_status skf_check_weights(const skf_image_options *options)
     return skf_ok();
 }
 
+static skf_status check_facets(const skf_image_options *options)
+{
+    const int *cells = options->psf_cells;
+    if (!options->facets && (options->solutions || options->selected_facets))
+        return skf_fail(SKF_ERROR_ARGUMENT,
+                        "solutions, and a selection of facets, need a region file of facets");
+    if (options->solutions && options->reuse_dirty)
+        return skf_fail(SKF_ERROR_ARGUMENT,
+                        "a dirty image cannot be reused with solutions, whose mean gains it lacks");
+    if (skf_min(cells[0], cells[1]) < 0 || skf_max(cells[0], cells[1]) > most_cells || !cells[0] != !cells[1])
+        return skf_fail(SKF_ERROR_ARGUMENT, "a grid of PSFs may have from 1 to %d fields a side", most_cells);
+    return skf_ok();
+}
+
 static skf_status check_options(const skf_observation *observation)
 {
     const skf_image_options *options = &observation->options;
@@ -118,6 +135,7 @@ static skf_status check_options(const skf_observation *observation)
         return skf_fail(SKF_ERROR_ARGUMENT, "there is no spectral frame with number %d", (int)options->frame);
     SKF_TRY(check_width(options->rest_frequency, "rest frequency"));
     SKF_TRY(skf_check_weights(options));
+    SKF_TRY(check_facets(options));
 
     /* What a plan would refuse, before the inputs are read. A size or scale yet to be picked counts as 1. */
     skf_plan_options plan = skf_plan_options_of(observation);
@@ -199,8 +217,11 @@ void skf_make_name(const char *prefix, skf_naming naming, skf_part part, skf_pol
         snprintf(channel, sizeof channel, "-cube");
     else if (naming.has_channel)
         snprintf(channel, sizeof channel, "-%04d", part.channel);
-    snprintf(name, PATH_MAX, "%s%s%s%s%s-%s", prefix, interval, channel, naming.has_pol ? "-" : "",
-             naming.has_pol ? skf_plane_name(pol) : "", suffix);
+    static const char *const editions[] = {"", "-pb", "-fpb"};
+    const int stem = (int)strcspn(suffix, ".");
+    snprintf(name, PATH_MAX, "%s%s%s%s%s-%.*s%s%s", prefix, interval, channel, naming.has_pol ? "-" : "",
+             naming.has_pol ? skf_plane_name(pol) : "", stem, suffix, editions[naming.edition],
+             suffix + stem);
 }
 
 void skf_say(const skf_observation *observation, bool is_warning, const char *format, ...)

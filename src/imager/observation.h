@@ -32,6 +32,8 @@ typedef struct skf_observation {
     skf_sky_point centre; /* the phase centre that all samples are brought to */
     skf_uv_limits limits;
     skf_axis intervals, channels;
+    bool has_twin; /* a polarisation after the options' last, whose values are held with its weights, but not
+                      imaged */
     int64_t samples_read; /* by this rank so far, of one polarisation, repeats included */
 } skf_observation;
 
@@ -63,21 +65,48 @@ static inline int64_t skf_count_parts(const skf_observation *observation)
     return (int64_t)observation->intervals.count * observation->channels.count;
 }
 
+static inline int skf_count_held_pols(const skf_observation *observation)
+{
+    return observation->options.pol_count + observation->has_twin;
+}
+
+/* The fields of a grid of PSFs; 0 if there is none. */
+static inline int skf_count_cells(const skf_image_options *options)
+{
+    const int cells = options->psf_cells[0] * options->psf_cells[1];
+    return cells > 1 && options->psf ? cells : 0;
+}
+
+/* Whether rows are held with their antennas and time steps. */
+static inline bool skf_needs_tracks(const skf_image_options *options)
+{
+    return options->facets || skf_count_cells(options);
+}
+
 /* The options' column, as the writer takes it. */
 static inline skf_column skf_output_column(const skf_observation *observation)
 {
     const skf_image_options *options = &observation->options;
     const int sign =
         (options->column_change == SKF_COLUMN_ADD) - (options->column_change == SKF_COLUMN_SUBTRACT);
-    return (skf_column){observation->inputs, options->column, sign, options->pols, options->pol_count};
+    return (skf_column){observation->inputs, options->column, sign, options->pols,
+                        skf_count_held_pols(observation)};
 }
 
 /* The settings of every plan. The geometry is left to the caller. */
 skf_plan_options skf_plan_options_of(const skf_observation *observation);
 
+/* Under solutions, a plain image is in apparent flux. The other two are the same, in true flux. */
+typedef enum skf_edition {
+    SKF_PLAIN,
+    SKF_PB,
+    SKF_FPB,
+} skf_edition;
+
 /* Which of the optional pieces a family of file names has. */
 typedef struct skf_naming {
     bool has_interval, has_channel, has_pol, is_cube;
+    skf_edition edition;
 } skf_naming;
 
 /* What WSClean calls the image of a polarisation. */
@@ -86,7 +115,8 @@ static inline const char *skf_plane_name(skf_pol pol)
     return pol == SKF_POL_YX ? "XYi" : skf_pol_name(pol);
 }
 
-/* A part's file, as WSClean names it: PREFIX[-tNNNN][-NNNN, -cube or -MFS][-POL]-SUFFIX. */
+/* A part's file, as WSClean names it: PREFIX[-tNNNN][-NNNN, -cube or -MFS][-POL]-SUFFIX, with any -pb or -fpb
+ * before the suffix's extension. */
 void skf_make_name(const char *prefix, skf_naming naming, skf_part part, skf_pol pol, const char *suffix,
                    char name[PATH_MAX]);
 

@@ -105,18 +105,22 @@ static skf_status predict_part(skf_imager *imager, skf_cache *cache, skf_model *
         return skf_ok();
     if (model->list.sources)
         return sum_part(imager, cache, model, part);
-    skf_plan *plan;
-    SKF_TRY(skf_cache_plan(cache, part, 0, &model->plan, &plan));
+    skf_plan *plan = NULL;
+    if (!imager->facets.are_used)
+        SKF_TRY(skf_cache_plan(cache, part, 0, &model->plan, &plan));
     for (int pol = 0; pol < imager->info.pol_count; pol++) {
         if (!skf_model_has(model, imager->info.pols[pol]))
             continue;
         SKF_TRY(skf_model_read(model, part, imager->info.pols[pol]));
-        SKF_TRY(skf_plan_predict(plan, model->pixels, skf_cache_view(cache, part, pol)->values, 0));
+        const skf_view *view = skf_cache_view(cache, part, pol);
+        SKF_TRY(plan ? skf_plan_predict(plan, model->pixels, view->values, 0)
+                     : skf_predict_facets(&imager->facets, view, pol, &model->plan, model->pixels, 1, false));
     }
-    skf_imager_note_plan(imager, plan);
-    imager->result.reduce = skf_plan_get_info(plan)->predict_reduce;
-    if (skf_team_inter_node(imager->observation.context->team) ==
-        SKF_INTER_NODE_NCCL) /* a model goes as a message */
+    const skf_plan_info *info = plan ? skf_plan_get_info(plan) : &imager->facets.latest;
+    skf_imager_note_plan(imager, info);
+    imager->result.reduce = info->predict_reduce;
+    if (plan && skf_team_inter_node(imager->observation.context->team) ==
+                    SKF_INTER_NODE_NCCL) /* a model goes as a message */
         imager->result.inter_node =
             skf_plan_has_lanes(plan, SKF_FROM_IMAGE) ? SKF_INTER_NODE_NCCL : SKF_INTER_NODE_MPI;
     return skf_cache_put_plan_away(cache);

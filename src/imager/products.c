@@ -15,15 +15,17 @@ enum {
 };
 
 /* How many files of a product each part has. */
-static int count_files(const skf_observation *observation, skf_product product)
+static int count_files(const skf_products *products, skf_product product)
 {
-    const skf_image_options *options = &observation->options;
+    const skf_image_options *options = &products->observation->options;
     const bool is_made[SKF_PRODUCT_COUNT] = {
         [SKF_PRODUCT_DIRTY] = !options->no_dirty,
         [SKF_PRODUCT_MODEL] = options->clean,
         [SKF_PRODUCT_RESIDUAL] = options->clean,
         [SKF_PRODUCT_RESTORED] = options->clean || options->always_restored,
     };
+    if (products->left_out >> product & 1)
+        return 0;
     if (product == SKF_PRODUCT_PSF)
         return options->psf;
     return is_made[product] && !options->psf_only ? options->pol_count : 0;
@@ -31,13 +33,14 @@ static int count_files(const skf_observation *observation, skf_product product)
 
 /* How many images of a product are summed over channels. One that is restored is made of the others, and
  * where nothing is cleaned, it is the dirty image. */
-static int count_sums(const skf_observation *observation, skf_product product)
+static int count_sums(const skf_products *products, skf_product product)
 {
+    const skf_observation *observation = products->observation;
     if (observation->channels.count == 1 || product == SKF_PRODUCT_RESTORED)
         return 0;
     if (product == SKF_PRODUCT_DIRTY && !observation->options.clean)
-        return observation->options.pol_count;
-    return count_files(observation, product);
+        return (int)skf_max(count_files(products, product), count_files(products, SKF_PRODUCT_RESTORED));
+    return count_files(products, product);
 }
 
 int64_t skf_raster_bytes(const skf_plan_options *geometry)
@@ -45,23 +48,32 @@ int64_t skf_raster_bytes(const skf_plan_options *geometry)
     return geometry->pixels_x * geometry->pixels_y * skf_real_bytes(geometry->precision);
 }
 
-int64_t skf_products_bytes(const skf_observation *observation, const skf_plan_options *geometry)
+int64_t skf_products_bytes(const skf_products *products)
 {
+    const skf_observation *observation = products->observation;
+    const skf_plan_options *geometry = products->geometry;
     int64_t bytes = observation->options.preview ? skf_min(PREVIEW_BYTES, 2 * skf_raster_bytes(geometry)) : 0;
     for (skf_product product = 0; product < SKF_PRODUCT_COUNT; product++)
-        bytes += count_sums(observation, product) * skf_held_bytes(observation->context, geometry);
+        bytes += count_sums(products, product) * skf_held_bytes(observation->context, geometry);
     return bytes;
 }
 
 void skf_name_product(const skf_observation *observation, const char *prefix, skf_part part,
-                      skf_product product, int pol, char name[PATH_MAX])
+                      skf_product product, int pol, skf_edition edition, char name[PATH_MAX])
 {
     static const char *const suffixes[] = {"dirty.fits", "psf.fits", "model.fits", "residual.fits",
                                            "image.fits"};
     const skf_image_options *options = &observation->options;
     const skf_naming naming = {observation->intervals.count > 1, observation->channels.count > 1,
-                               options->pol_count > 1 && product != SKF_PRODUCT_PSF, options->cube};
+                               options->pol_count > 1 && product != SKF_PRODUCT_PSF, options->cube, edition};
     skf_make_name(prefix, naming, part, options->pols[pol], suffixes[product], name);
+}
+
+static void name_file(const skf_products *products, skf_part part, skf_product product, int pol,
+                      char name[PATH_MAX])
+{
+    skf_name_product(products->observation, products->prefix, part, product, pol,
+                     products->plain ? SKF_PB : SKF_PLAIN, name);
 }
 
 /* What the disk gets back when a file of `bytes` is written to `name`. A device or a pipe takes no room. */
@@ -75,8 +87,9 @@ static int64_t bytes_regained(const char *name, int64_t bytes)
 
 /* The disk needs room for all parts, and the files of each exist beside any earlier ones until all are whole.
  */
-static skf_status check_files(const skf_observation *observation, int64_t bytes)
+static skf_status check_files(const skf_products *products, int64_t bytes)
 {
+    const skf_observation *observation = products->observation;
     char name[PATH_MAX], first[PATH_MAX] = "";
     double growth = 0, peak = 0;
     for (skf_part part = {0}; part.interval < observation->intervals.count; part.interval++)
@@ -84,8 +97,8 @@ static skf_status check_files(const skf_observation *observation, int64_t bytes)
              part.channel < observation->channels.count; part.channel++) {
             double beside = growth;
             for (skf_product product = 0; product < SKF_PRODUCT_COUNT; product++)
-                for (int pol = 0; pol < count_files(observation, product); pol++) {
-                    skf_name_product(observation, observation->options.name, part, product, pol, name);
+                for (int pol = 0; pol < count_files(products, product); pol++) {
+                    name_file(products, part, product, pol, name);
                     const bool is_plane = observation->options.cube && part.channel != SKF_MFS;
                     if (!is_plane || part.channel == 0)
                         SKF_TRY(skf_output_check(name, 0));
@@ -112,15 +125,15 @@ static skf_status open_on_holder(skf_products *products)
     const int64_t bytes = skf_held_bytes(observation->context, products->geometry);
     const skf_rows rows = rows_of(products, NULL);
     const bool checks = !observation->options.no_files && observation->context->layout->rank == 0;
-    SKF_TRY(skf_agree_among(&rows, checks ? check_files(observation, skf_raster_bytes(products->geometry))
-                                          : skf_ok()));
+    SKF_TRY(skf_agree_among(&rows,
+                            checks ? check_files(products, skf_raster_bytes(products->geometry)) : skf_ok()));
     if (rows.holders) {
         char name[PATH_MAX];
-        skf_name_product(observation, observation->options.name, (skf_part){0}, SKF_PRODUCT_DIRTY, 0, name);
+        name_file(products, (skf_part){0}, SKF_PRODUCT_DIRTY, 0, name);
         SKF_TRY(skf_check_common_folder(&rows, name));
     }
     for (skf_product product = 0; product < SKF_PRODUCT_COUNT; product++) {
-        const int count = count_sums(products->observation, product);
+        const int count = count_sums(products, product);
         if (count > 0)
             products->mfs[product] = skf_alloc(count, bytes);
         if (count > 0 && !products->mfs[product])
@@ -129,13 +142,12 @@ static skf_status open_on_holder(skf_products *products)
     return skf_ok();
 }
 
-skf_status skf_products_open(skf_products *products, const skf_observation *observation,
-                             const skf_plan_options *geometry, skf_image_result *result)
+skf_status skf_products_open(skf_products *products)
 {
-    *products =
-        (skf_products){observation, geometry, .result = result, .cubes = {observation, .geometry = geometry}};
-    return skf_agree(observation->context,
-                     skf_holds_pixels(observation->context, geometry) ? open_on_holder(products) : skf_ok());
+    const skf_context *context = products->observation->context;
+    products->cubes = (skf_cubes){products->observation, .geometry = products->geometry};
+    return skf_agree(context,
+                     skf_holds_pixels(context, products->geometry) ? open_on_holder(products) : skf_ok());
 }
 
 void skf_products_close(skf_products *products)
@@ -233,10 +245,14 @@ static skf_status hand_over(const skf_products *products, const image_file *file
     char *header;
     SKF_TRY(skf_format_image_header(&file->raster, products->observation, products->geometry, &file->label,
                                     &header));
-    const skf_made_image image = {
-        file->product, file->label.part.interval, file->label.part.channel,
-        file->pol,     file->raster.pixels,       skf_raster_bytes(products->geometry),
-        header};
+    const skf_made_image image = {file->product,
+                                  file->label.part.interval,
+                                  file->label.part.channel,
+                                  file->pol,
+                                  file->raster.pixels,
+                                  skf_raster_bytes(products->geometry),
+                                  header,
+                                  products->plain};
     const skf_status status = options->receive(options->tell_context, &image);
     free(header);
     return status;
@@ -256,6 +272,22 @@ static skf_status deliver(skf_products *products, image_file *files, int count, 
     return skf_ok();
 }
 
+/* WSClean has since renamed the model in true flux, and pipelines know one name or the other. Gives how many
+ * files it has appended. */
+static int double_models(const skf_products *products, image_file *files, int count)
+{
+    const skf_observation *observation = products->observation;
+    int more = 0;
+    for (int i = 0; i < count && products->plain && skf_writes_fpb(observation); i++)
+        if (files[i].product == SKF_PRODUCT_MODEL) {
+            image_file *copy = &files[count + more++];
+            *copy = files[i];
+            skf_name_product(observation, products->prefix, copy->label.part, copy->product, copy->pol,
+                             SKF_FPB, copy->name);
+        }
+    return more;
+}
+
 /* `images` has the pixels of some products, and NULL for the others. */
 static skf_status write_set(skf_products *products, const skf_part_facts *facts,
                             const char *const images[SKF_PRODUCT_COUNT])
@@ -270,9 +302,9 @@ static skf_status write_set(skf_products *products, const skf_part_facts *facts,
     }
     int count = 0;
     for (skf_product product = 0; product < SKF_PRODUCT_COUNT; product++)
-        for (int pol = 0; images[product] && pol < count_files(observation, product); pol++) {
+        for (int pol = 0; images[product] && pol < count_files(products, product); pol++) {
             image_file *file = &files[count++];
-            skf_name_product(observation, observation->options.name, facts->part, product, pol, file->name);
+            name_file(products, facts->part, product, pol, file->name);
             file->product = product;
             file->pol = pol;
             file->label = (skf_image_label){facts->part,
@@ -286,7 +318,8 @@ static skf_status write_set(skf_products *products, const skf_part_facts *facts,
             file->raster = skf_raster_of(products->geometry, pixels);
             file->rows = rows_of(products, pixels);
         }
-    status = deliver(products, files, count, facts->part);
+    count += double_models(products, files, count);
+    status = count > 0 ? deliver(products, files, count, facts->part) : skf_ok();
     skf_free(files);
     return status;
 }
@@ -306,7 +339,7 @@ static void add_to_mfs(skf_products *products, const skf_part_facts *facts, skf_
     skf_pool *pool = products->observation->context->pool;
     const int64_t bytes = skf_held_bytes(products->observation->context, geometry),
                   pixels = bytes / skf_real_bytes(geometry->precision);
-    for (int pol = 0; pol < count_sums(products->observation, product); pol++) {
+    for (int pol = 0; pol < count_sums(products, product); pol++) {
         char *mfs = products->mfs[product] + pol * bytes;
         if (facts->part.channel == 0)
             skf_copy_array(pool, mfs, NULL, bytes);
@@ -327,7 +360,7 @@ static skf_beam fit_beam(const skf_observation *observation, skf_part part, cons
     if (beam.major < side)
         return beam;
     char name[PATH_MAX];
-    skf_name_product(observation, options->name, part, SKF_PRODUCT_PSF, 0, name);
+    skf_name_product(observation, options->name, part, SKF_PRODUCT_PSF, 0, SKF_PLAIN, name);
     if (options->cube && part.channel != SKF_MFS)
         snprintf(name + strlen(name), sizeof name - strlen(name), ", plane %d", part.channel);
     skf_warn_user(observation, "no beam fits %s, whose main lobe is as %s as the image; %s", name,
@@ -367,7 +400,10 @@ static skf_status find_beam(const skf_products *products, skf_part_facts *facts,
 static skf_status write_dirty(skf_products *products, skf_part_facts *facts, const char *dirty,
                               const char *psf)
 {
-    SKF_TRY(find_beam(products, facts, psf));
+    if (!products->plain)
+        SKF_TRY(find_beam(products, facts, psf));
+    else if (facts->part.channel == SKF_MFS)
+        facts->beam = products->plain->mfs_facts.beam;
     const char *restored = products->observation->options.clean ? NULL : dirty;
     return write_set(products, facts,
                      (const char *const[SKF_PRODUCT_COUNT]){dirty, psf, [SKF_PRODUCT_RESTORED] = restored});

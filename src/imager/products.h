@@ -14,14 +14,25 @@ typedef struct skf_part_facts {
     skf_beam beam; /* NaN if there is none */
 } skf_part_facts;
 
+/* One family of files. It starts as zeros but for the first group. */
 typedef struct skf_products {
     const skf_observation *observation;
     const skf_plan_options *geometry;
-    skf_image_result *result;     /* gets the figures of the model and the residual */
+    const char *prefix;
+    unsigned left_out;                /* a bit for each product that the options ask for, but this has not */
+    const struct skf_products *plain; /* whose -pb edition it is, and whose beams it takes; or NULL */
+    skf_image_result *result;         /* gets the figures of the model and the residual */
+
     char *mfs[SKF_PRODUCT_COUNT]; /* sums, yet to be divided by their weights */
     skf_part_facts mfs_facts;
     skf_cubes cubes;
 } skf_products;
+
+static inline bool skf_writes_fpb(const skf_observation *observation)
+{
+    const skf_image_options *options = &observation->options;
+    return observation->inputs->selection.counts_as_wsclean && !options->cube && !options->receive;
+}
 
 /* The bytes of one image. */
 int64_t skf_raster_bytes(const skf_plan_options *geometry);
@@ -33,18 +44,17 @@ skf_beam skf_beam_of(const skf_observation *observation, const skf_plan_options 
                      const skf_raster *psf);
 
 /* The memory that they take on this rank, beside the images that they are given. */
-int64_t skf_products_bytes(const skf_observation *observation, const skf_plan_options *geometry);
+int64_t skf_products_bytes(const skf_products *products);
 
 /* Checks that the files can be written. Collective. Close them also on failure. */
-skf_status skf_products_open(skf_products *products, const skf_observation *observation,
-                             const skf_plan_options *geometry, skf_image_result *result);
+skf_status skf_products_open(skf_products *products);
 void skf_products_close(skf_products *products);
 
 /* The rest is for the ranks that hold pixels, and collective among them. */
 
 /* The file of a product under a prefix. `pol` is an index into the options' polarisations. */
 void skf_name_product(const skf_observation *observation, const char *prefix, skf_part part,
-                      skf_product product, int pol, char name[PATH_MAX]);
+                      skf_product product, int pol, skf_edition edition, char name[PATH_MAX]);
 
 /* Each of these two writes a part's images, and after an interval's last channel its MFS images. Images are
  * [pol][y][x]. The first sets the beam, and `psf` is NULL unless the options ask for one. */

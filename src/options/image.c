@@ -114,6 +114,7 @@ const option image_options[] = {
      "image the residual of this model in Jy per pixel: a FITS file, the prefix of WSClean's model files, "
      "or a source list",
      parse_text, SETTING(job.model), NULL},
+    FACET_OPTIONS,
     CLEANING_OPTIONS,
     GRIDDING_OPTIONS,
     {"paramfile", "FILE", "take inputs and settings from a RICK parameter file; options overrule it",

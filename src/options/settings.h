@@ -50,6 +50,16 @@ extern const option image_options[];
     {"frame", "NAME", "the spectral frame to shift each time step's channels to (default: the input's)",     \
      parse_choice, SETTING(job.frame), frame_names}
 
+#define FACET_OPTIONS                                                                                        \
+    {"facets", "FILE", "a DS9 region file with a polygon for each facet", parse_text, SETTING(job.facets),   \
+     NULL},                                                                                                  \
+    {"solutions", "FILE", "an H5parm with the facets' gains; FILE:TABLE,TABLE names its tables (default: "   \
+     "its amplitudes and phases)", parse_text, SETTING(job.solutions), NULL},                                \
+    {"select-facets", "LIST", "only the facets with these texts (default: all)", parse_text,                 \
+     SETTING(job.selected_facets), NULL},                                                                    \
+    {"diagonal-visibilities", NULL, "in Stokes I, give each hand its own gain rather than their mean",       \
+     parse_switch, SETTING(job.diagonal_visibilities), NULL}
+
 #define GRIDDING_OPTIONS                                                                                     \
     {"epsilon", "E", "the relative L2 error to stay below, against the direct sum (default: 1e-4)",                \
      parse_positive, SETTING(job.epsilon), NULL},                                                            \

@@ -85,8 +85,8 @@ def test_the_path_is_that_of_the_program(wsclean, skyfold, build):
 
 
 def test_a_refusal_names_every_option_and_writes_nothing(wsclean):
-    named = "-apply-primary-beam", "-iuwt", "-facet-regions", "-dd-psf-grid", "-super-weight", "-novel"
-    line = "-apply-primary-beam --iuwt -facet-regions f.reg -dd-psf-grid 1 2 -super-weight 2 -novel -0.5"
+    named = "-apply-primary-beam", "-iuwt", "-aterm-config", "-taper-edge", "-super-weight", "-novel"
+    line = "-apply-primary-beam --iuwt -aterm-config f.cfg -taper-edge 2 -super-weight 2 -novel -0.5"
     result = wsclean(f"{GEOMETRY} -padding 1.2 {line} a.ms", status=2)
     assert re.findall(r"(?<= )-[\w.-]+", complaint(result)) == [*named, "-help"]
     assert not written()

@@ -101,6 +101,9 @@ static const example examples[] = {
      "mpirun -n 8 skyfold image obs.ms --size 4096 --scale 1.5asec --weight briggs:-0.5 --psf"},
     {"a cube of 16 channels in Stokes I and V, from many subbands",
      "skyfold image SB*.ms --size 2048 --scale 5asec --channels-out 16 --pol I,V --name cube"},
+    {"through direction-dependent gains; facets-image-pb.fits is in true flux",
+     "skyfold image obs.ms --size 8192 --scale 1.5asec --facets facets.reg --solutions gains.h5 --clean "
+     "--name facets"},
     {"the residual of a model, within 8 GiB of memory",
      "skyfold image obs.ms --size 4096 --scale 1.5asec --subtract sky-model.fits --memory 8G"},
     {0},

@@ -86,6 +86,8 @@ skf_status report_imaging(session *run, const skf_image_options *job, const skf_
                                   (json_int_t)result->plan_samples));
     json_object_set_new(details, "passes", json_real(result->passes));
     json_object_set_new(details, "visibilities", describe_samples(result));
+    if (job->facets)
+        json_object_set_new(details, "facets", json_integer(result->facets));
     if (job->clean)
         json_object_set_new(details, "clean", describe_cleaning(run, result));
     return finish_report(run, details, result->bytes_between_nodes);

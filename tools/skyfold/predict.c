@@ -39,6 +39,7 @@ static const option options[] = {
     FRAME_OPTION,
     {"intervals-out", "N", "the number of its intervals (default: likewise)", parse_count,
      SETTING(job.intervals_out), NULL},
+    FACET_OPTIONS,
     GRIDDING_OPTIONS,
     {0},
 };

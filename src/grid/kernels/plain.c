@@ -273,6 +273,90 @@ static void interpolate(const skf_resampling_job *job)
         }
 }
 
+static double complex part_of_row(const void *rows, int64_t row_start, int channel)
+{
+    const real *row = (const real *)rows + row_start;
+    return row[channel] + I * row[SKF_MOST_RESAMPLED + channel];
+}
+
+static double complex gain_of(const skf_track_job *job, int row, int channel)
+{
+    double complex sum = job->hands ? 0 : job->shares[0];
+    for (int hand = 0; hand < job->hands; hand++) {
+        const int64_t start = job->epochs[row] * job->epoch_pitch + hand * SKF_GAIN_ROW;
+        sum += job->shares[hand] * part_of_row(job->gains[0], start, channel) *
+               conj(part_of_row(job->gains[1], start, channel));
+    }
+    return sum;
+}
+
+static double element_of(const skf_track_job *job, int row, int k)
+{
+    const real *matrix = job->matrices[SKF_TO_IMAGE];
+    return matrix ? matrix[row * skf_matrix_pitch(job->kept) + 2 * k] : job->places[k] == row;
+}
+
+static skf_gain_sums correct(const skf_track_job *job)
+{
+    skf_gain_sums sums = {0};
+    for (int channel = 0; channel < job->channels; channel++) {
+        const double hz = job->frequencies[channel];
+        double complex kept[SKF_MOST_RESAMPLED] = {0};
+        for (int row = 0; row < job->rows; row++) {
+            const double complex gain = gain_of(job, row, channel);
+            const double complex value = part_of_row(job->samples, row * SKF_TRACK_ROW, channel) *
+                                         conj(gain) * turn(hz * job->delays[row]);
+            for (int k = 0; k < job->kept; k++)
+                kept[k] += element_of(job, row, k) * value;
+            const double weight =
+                ((real *)job->samples)[row * SKF_TRACK_ROW + 2 * SKF_MOST_RESAMPLED + channel];
+            sums.power += weight * creal(gain * conj(gain));
+            sums.weight += gain != 0 ? weight : 0;
+        }
+        for (int k = 0; k < job->kept; k++) {
+            pair *value = (pair *)job->kept_values + k * job->pitch + channel;
+            *value = to_pair((job->adds ? get(value) : 0) + kept[k] * turn(-hz * job->kept_delays[k]));
+        }
+    }
+    return sums;
+}
+
+static void corrupt(const skf_track_job *job)
+{
+    for (int channel = 0; channel < job->channels; channel++) {
+        const double hz = job->frequencies[channel];
+        double complex kept[SKF_MOST_RESAMPLED];
+        for (int k = 0; k < job->kept; k++)
+            kept[k] =
+                get((pair *)job->kept_values + k * job->pitch + channel) * turn(hz * job->kept_delays[k]);
+        for (int row = 0; row < job->rows; row++) {
+            double complex value = 0;
+            for (int k = 0; k < job->kept; k++)
+                value += element_of(job, row, k) * kept[k];
+            const pair more = to_pair(value * gain_of(job, row, channel) * turn(-hz * job->delays[row]));
+            ((real *)job->samples)[row * SKF_TRACK_ROW + channel] += more.re;
+            ((real *)job->samples)[row * SKF_TRACK_ROW + SKF_MOST_RESAMPLED + channel] += more.im;
+        }
+    }
+}
+
+static int count_misfits(const skf_track_job *job, const double (*turns)[SKF_MOST_RESAMPLED], double error)
+{
+    int count = 0;
+    for (int corner = 0; corner < SKF_CORNERS; corner++) {
+        double complex kept[SKF_MOST_RESAMPLED];
+        for (int k = 0; k < job->kept; k++)
+            kept[k] = turn(turns[corner][job->places[k]]);
+        for (int row = 0; row < job->rows; row++) {
+            double complex misfit = turn(turns[corner][row]);
+            for (int k = 0; k < job->kept; k++)
+                misfit -= element_of(job, row, k) * kept[k];
+            count += !(cabs(misfit) <= error);
+        }
+    }
+    return count;
+}
+
 static void flush(void *tile, void *patch, int pitch, int rows, int columns)
 {
     for (int row = 0; row < rows; row++)
@@ -341,6 +425,7 @@ static void make_screen(const skf_geometry *g, const void *corrections, int64_t 
 }
 
 const skf_kernels SKF_TABLE = {
-    "none",     find_keys,   grid,        degrid,        grid_slab,   degrid_slab, transform_subgrid,
-    resample,   interpolate, flush,       fetch,         copy_rows,   stream_rows, to_panel,
-    from_panel, fence,       make_screen, mirror_screen, step_screen, project,     lift};
+    "none",     find_keys,   grid,        degrid,        grid_slab,    degrid_slab, transform_subgrid,
+    resample,   interpolate, flush,       fetch,         copy_rows,    stream_rows, to_panel,
+    from_panel, fence,       make_screen, mirror_screen, step_screen,  project,     lift,
+    take_track, give_track,  correct,     corrupt,       count_misfits};

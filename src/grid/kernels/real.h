@@ -90,4 +90,28 @@ static void lift(void *cells, const void *pixels, const skf_screen *screen, int6
     }
 }
 
+static void take_track(const skf_track_job *job)
+{
+    for (int row = 0, count = job->channels; row < job->rows; row++) {
+        real *restrict out = (real *)job->samples + row * SKF_TRACK_ROW;
+        const real *restrict weights = job->weights[row];
+        const pair *restrict values = job->values ? job->values[row] : NULL;
+        for (int i = 0; i < count; i++) {
+            out[i] = values ? values[i].re * weights[i] : weights[i];
+            out[SKF_MOST_RESAMPLED + i] = values ? values[i].im * weights[i] : 0;
+            out[2 * SKF_MOST_RESAMPLED + i] = weights[i];
+        }
+    }
+}
+
+static void give_track(const skf_track_job *job)
+{
+    for (int row = 0, count = job->channels; row < job->rows; row++) {
+        const real *restrict in = (real *)job->samples + row * SKF_TRACK_ROW;
+        pair *restrict values = job->values[row];
+        for (int i = 0; i < count; i++)
+            values[i] = (pair){values[i].re + in[i], values[i].im + in[SKF_MOST_RESAMPLED + i]};
+    }
+}
+
 #endif

@@ -1,6 +1,6 @@
 /* The vector kernels: one source for every instruction set and precision. */
-#include "grid/kernels/resample.h"
 #include "grid/kernels/slab.h"
+#include "grid/kernels/track.h"
 
 static void flush(void *tile, void *patch, int pitch, int rows, int columns)
 {
@@ -136,7 +136,8 @@ static void make_screen(const skf_geometry *g, const void *corrections, int64_t 
     }
 }
 
-const skf_kernels SKF_TABLE = {SIMD_NAME,         find_keys, grid,        degrid, grid_slab,   degrid_slab,
-                               transform_subgrid, resample,  interpolate, flush,  fetch,       copy_rows,
-                               stream_rows,       to_panel,  from_panel,  fence,  make_screen, mirror_screen,
-                               step_screen,       project,   lift};
+const skf_kernels SKF_TABLE = {
+    SIMD_NAME,  find_keys,   grid,        degrid,        grid_slab,    degrid_slab, transform_subgrid,
+    resample,   interpolate, flush,       fetch,         copy_rows,    stream_rows, to_panel,
+    from_panel, fence,       make_screen, mirror_screen, step_screen,  project,     lift,
+    take_track, give_track,  correct,     corrupt,       count_misfits};

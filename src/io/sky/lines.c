@@ -5,18 +5,18 @@
 
 #define BLANKS " \t\f\x1A"
 
-skf_status skf_lines_open(const char *path, skf_lines *lines)
+skf_status skf_lines_open(const char *path, const char *kind, skf_lines *lines)
 {
-    *lines = (skf_lines){.file = fopen(path, "re"), .path = path};
+    *lines = (skf_lines){.file = fopen(path, "re"), .path = path, .kind = kind};
     if (!lines->file)
-        return skf_fail(SKF_ERROR_INPUT, "cannot open the source list %s: %s", path, strerror(errno));
+        return skf_fail(SKF_ERROR_INPUT, "cannot open the %s %s: %s", kind, path, strerror(errno));
     const int first = getc(lines->file);
     lines->is_wide = first == 0xFF || first == 0xFE;
     ungetc(first, lines->file);
     return skf_ok();
 }
 
-/* All that counts in a list is ASCII, so of UTF-16 the bytes that are not 0 are enough. */
+/* All that counts in these files is ASCII, so of UTF-16 the bytes that are not 0 are enough. */
 static int next_byte(skf_lines *lines)
 {
     const int byte = getc_unlocked(lines->file);
@@ -40,8 +40,8 @@ skf_status skf_lines_next(skf_lines *lines, char **line)
     lines->number++;
     while ((byte = next_byte(lines)) != EOF && byte != '\n' && byte != '\r') {
         if (byte == 0 || length + 1 == sizeof lines->text)
-            return skf_fail(SKF_ERROR_INPUT, "%s is not a source list: line %lld is not text, or too long",
-                            lines->path, lines->number);
+            return skf_fail(SKF_ERROR_INPUT, "%s is not a %s: line %lld is not text, or too long",
+                            lines->path, lines->kind, lines->number);
         lines->text[length++] = (char)byte;
     }
     lines->text[length] = '\0';
@@ -49,7 +49,8 @@ skf_status skf_lines_next(skf_lines *lines, char **line)
     if (after != '\n')
         ungetc(after, lines->file);
     if (ferror(lines->file))
-        return skf_fail(SKF_ERROR_INPUT, "cannot read the source list %s: %s", lines->path, strerror(errno));
+        return skf_fail(SKF_ERROR_INPUT, "cannot read the %s %s: %s", lines->kind, lines->path,
+                        strerror(errno));
 
     /* A person sees neither byte order marks, which joined files have in the middle, nor no-break spaces. */
     for (char *at = lines->text; (at = strstr(at, "\xC2\xA0")); at += 2)

@@ -6,14 +6,15 @@
 
 typedef struct skf_lines {
     FILE *file;
-    const char *path;
+    const char *path, *kind;
     long long number; /* of the line last read */
     bool is_wide;     /* UTF-16 */
     char text[8192];
 } skf_lines;
 
-/* `path` is not copied. On success the caller closes `file`. */
-skf_status skf_lines_open(const char *path, skf_lines *lines);
+/* Messages call it a `kind`, such as "source list". Neither text is copied. On success the caller closes
+ * `file`. */
+skf_status skf_lines_open(const char *path, const char *kind, skf_lines *lines);
 
 /* Points `line` at the next one, without the spaces before it, or sets it to NULL at the end. Lines end with
  * LF, CRLF or CR. */

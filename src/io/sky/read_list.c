@@ -312,7 +312,7 @@ skf_status skf_source_list_read(const char *path, skf_source_list *list)
 {
     *list = (skf_source_list){0};
     skf_lines lines;
-    SKF_TRY(skf_lines_open(path, &lines));
+    SKF_TRY(skf_lines_open(path, "source list", &lines));
     const skf_status status = read_lines(&lines, list);
     fclose(lines.file);
     return status;
@@ -322,7 +322,8 @@ bool skf_is_source_list(const char *path)
 {
     struct stat about;
     skf_lines lines;
-    if (stat(path, &about) != 0 || !S_ISREG(about.st_mode) || skf_lines_open(path, &lines).code != SKF_OK)
+    if (stat(path, &about) != 0 || !S_ISREG(about.st_mode) ||
+        skf_lines_open(path, "source list", &lines).code != SKF_OK)
         return false;
     bool is_list = false;
     char *line;

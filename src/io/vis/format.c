@@ -104,6 +104,7 @@ void skf_input_release(skf_input *input)
         free(input->bands[i].dopplers);
     }
     free(input->bands);
+    free(input->antenna_names);
     free(input->fields);
     free(input->times);
     free(input->step_numbers);

@@ -27,7 +27,7 @@ typedef struct skf_cells {
     void *spare; /* as large as `data`, for the format's own use */
 } skf_cells;
 
-/* `file` is the format's own handle. The three read functions may run on several threads at once. */
+/* `file` is the format's own handle. The read functions may run on several threads at once. */
 typedef struct skf_format_table {
     bool wide; /* it can fill wide cells */
 
@@ -48,6 +48,8 @@ typedef struct skf_format_table {
     skf_status (*read_rows)(void *file, const int64_t *rows, int64_t count, double *uvw, uint8_t *states);
     skf_status (*read_cells)(void *file, const skf_band *band, const int64_t *rows, int64_t count,
                              const skf_cells *cells);
+    /* As the file has them, not yet checked. NULL in a format that gives no `antenna_names`. */
+    skf_status (*read_antennas)(void *file, const int64_t *rows, int64_t count, int32_t *antennas);
 } skf_format_table;
 
 extern const skf_format_table skf_ms_format, skf_uvfits_format, skf_binms_format;

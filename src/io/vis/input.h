@@ -6,6 +6,7 @@
 
 enum {
     SKF_NAME_LENGTH = 72,       /* with the terminator; longer names are cut */
+    SKF_NAMED_ANTENNAS = 65536, /* the most */
     SKF_BLOCK_SAMPLES = 1 << 17 /* rows x channels of a block, unless one row is more */
 };
 
@@ -67,6 +68,8 @@ typedef struct skf_input {
     double grid_limit;                 /* a binMS's G, metres; else 0 */
     int64_t stored_rows, stored_steps; /* in the file */
 
+    int antenna_count; /* 0 unless it is a Measurement Set */
+    char (*antenna_names)[SKF_NAME_LENGTH];
     int field, field_count; /* fields[field] is the first of those selected */
     skf_field *fields;
     int band_count; /* those with selected rows and channels; at least 1 */

@@ -45,6 +45,7 @@ static void *pack_array(packing *message, void *array, int64_t count, size_t siz
 static void pack_input(packing *message, skf_input *input)
 {
     input->fields = pack_array(message, input->fields, input->field_count, sizeof *input->fields);
+    input->antenna_names = pack_array(message, input->antenna_names, input->antenna_count, SKF_NAME_LENGTH);
     input->times = pack_array(message, input->times, input->steps, sizeof *input->times);
     input->step_numbers = pack_array(message, input->step_numbers, input->steps, sizeof *input->step_numbers);
     input->extents = pack_array(message, input->extents, input->extent_count, sizeof *input->extents);

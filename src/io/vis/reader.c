@@ -187,6 +187,18 @@ static skf_status read_geometry(const reading *job)
     return skf_ok();
 }
 
+static skf_status read_antennas(const reading *job)
+{
+    int32_t *antennas = job->samples->antennas;
+    SKF_TRY(job->format->read_antennas(job->file, job->rows, job->extent->rows, antennas));
+    for (int64_t i = 0; i < 2 * job->extent->rows; i++)
+        if (antennas[i] < 0 || antennas[i] >= job->input->antenna_count)
+            return skf_fail(
+                SKF_ERROR_INPUT, "row %lld of %s has antenna %d, but its ANTENNA table has %d rows",
+                (long long)job->rows[i / 2], job->input->path, antennas[i], job->input->antenna_count);
+    return skf_ok();
+}
+
 /* Forms polarisation `p` for `count` rows in one state, from row `first` of the extent and `at` of the cells.
  */
 static void form_rows(const reading *job, const skf_cells *cells, int p, int64_t first, int64_t at,
@@ -275,6 +287,8 @@ skf_status skf_reader_read(skf_reader *reader, int64_t extent, int thread, skf_s
         .samples = samples,
     };
     SKF_TRY(find_rows(&job, rows, samples->steps));
+    if (samples->antennas)
+        SKF_TRY(read_antennas(&job));
     if (samples->uvw || samples->pol_count > 0)
         SKF_TRY(read_geometry(&job));
     if (samples->pol_count > 0)

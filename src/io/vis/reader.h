@@ -28,6 +28,7 @@ typedef struct skf_samples {
     void *weights[SKF_MAX_POLS];     /* [rows][channels]; 0 where left out, as autocorrelations are */
     int64_t first_channel, channels; /* the arrays hold only these of the band's; all if `channels` is 0 */
     skf_sample_counts counts[SKF_MAX_POLS]; /* set by the read */
+    int32_t *antennas;                      /* [rows][2], indices of the input's `antenna_names` */
 } skf_samples;
 
 /* Opens nothing yet: a file is opened by the first read of it, and closed when all threads have moved on. */

@@ -25,7 +25,8 @@ typedef struct wsclean_settings {
     wsclean_task task;
     bool asks_help, asks_version, asks_path, dry_run;
     bool subtracts_model, keeps_model_column, no_mf_weighting, has_draw_centre;
-    bool no_fitted_beam, has_quadratic_scales;
+    bool no_fitted_beam, has_quadratic_scales, smears;
+    double feather_size;
     const char *casa_mask;
     double memory_percent, memory_gibibytes;
     int threads;

@@ -273,6 +273,20 @@ static skf_status parse_draw_band(const option *self, char *const *values, void 
     return parse_amount(self, values + 1, &draw->bandwidth);
 }
 
+static skf_status parse_solutions(const option *self UNUSED, char *const *values, void *field)
+{
+    skf_image_options *job = field;
+    job->solutions = values[0];
+    job->solution_tables = values[1];
+    return skf_ok();
+}
+
+static skf_status parse_cells(const option *self UNUSED, char *const *values, void *field)
+{
+    SKF_TRY(read_int(values[0], 1, INT_MAX, field));
+    return read_int(values[1], 1, INT_MAX, (int *)field + 1);
+}
+
 static const char *const schemes[] = {"natural", "uniform", "briggs", NULL};
 static const char *const rms_methods[] = {"rms", "rms-with-min", NULL};
 static const char *const major_modes[] = {"dual", "single", "full", NULL};
@@ -308,6 +322,25 @@ const option wsclean_options[] = {
      NULL},
     {"continue", NULL, "start from the model files of an earlier run with this name", parse_switch,
      CLEAN(continues), NULL},
+
+    /* Facets */
+    {"facet-regions", "FILE", "a DS9 region file with a polygon for each facet", parse_name, JOB(facets),
+     NULL},
+    {"apply-facet-solutions", "FILE TABLES",
+     "gains from an H5parm, or one for each input, such as in amplitude000,phase000", parse_solutions,
+     OWN(imaging.job), NULL},
+    {"select-facets", "LIST", "only the facets with these texts", parse_text, JOB(selected_facets), NULL},
+    {"scalar-visibilities", NULL, "in Stokes I, apply the mean of the hands' gains (the default)", parse_off,
+     JOB(diagonal_visibilities), NULL},
+    {"diagonal-visibilities", NULL, "give each hand its own", parse_switch, JOB(diagonal_visibilities), NULL},
+    {"no-solution-directions-check", NULL, "allow more or fewer directions than facets", parse_switch,
+     JOB(any_directions), NULL},
+    {"dd-psf-grid", "WIDTH HEIGHT", "also write the PSFs of so many fields; minor cycles use the central PSF",
+     parse_cells, JOB(psf_cells), NULL},
+    {"feather-size", "PIXELS", "only 0 can be used with facets, whose edges are sharp", parse_real,
+     OWN(feather_size), NULL},
+    {"apply-time-frequency-smearing", NULL, "taken only without facets, where it does nothing", parse_switch,
+     OWN(smears), NULL},
 
     /* Weights */
     {"weight", "SCHEME [R]", "briggs is followed by its robustness (default: uniform)", parse_scheme,

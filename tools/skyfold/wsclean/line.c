@@ -28,7 +28,7 @@ static const char *const spellings[][2] = {
     {"rms-background-method", "local-rms-method"}, {"tempdir", "temp-dir"}, {"gridmode", "grid-mode"},
     {"gkernelsize", "kernel-size"}, {"smallinversion", "small-inversion"},
     {"nosmallinversion", "no-small-inversion"}, {"superweight", "super-weight"},
-    {"theoreticbeam", "theoretic-beam"},
+    {"theoreticbeam", "theoretic-beam"}, {"diagonal-solutions", "diagonal-visibilities"},
 };
 
 /* A name, and a word for each value. */
@@ -50,9 +50,8 @@ static const char *const accepted[] = {
     /* They tune its minor cycles, or name its default. */
     "parallel-deconvolution PIXELS", "deconvolution-threads N", "no-fast-subminor",
     "no-multiscale-fast-subminor", "multiscale-convolution-padding FACTOR", "fit-beam-with-negatives",
-    /* They are settings of facets, primary beams, screens and algorithms, which cannot be switched on. */
-    "scalar-visibilities", "diagonal-visibilities", "diagonal-solutions", "no-solution-directions-check",
-    "feather-size PIXELS", "apply-time-frequency-smearing", "facet-beam-update SECONDS",
+    /* They are settings of primary beams, screens and algorithms, which cannot be switched on. */
+    "facet-beam-update SECONDS",
     "reuse-primary-beam", "use-differential-lofar-beam", "primary-beam-limit LEVEL", "scalar-beam",
     "mwa-path FOLDER", "pb-grid-size PIXELS", "pb-undersampling FACTOR", "beam-model NAME", "beam-mode MODE",
     "beam-normalisation-mode MODE", "beam-aterm-update SECONDS", "aterm-kernel-size SIZE", "save-aterms",
@@ -62,7 +61,6 @@ static const char *const accepted[] = {
 
 /* Likewise. Where the words are not capitals, they are the values with which it does nothing, and passes. */
 static const char *const refused[] = {
-    "facet-regions FILE", "apply-facet-solutions FILE TABLES", "select-facets LIST", "dd-psf-grid 1 1",
     "apply-primary-beam", "apply-facet-beam", "grid-with-beam", "aterm-config FILE", "save-psf-pb",
     "super-weight 1", "taper-edge 0", "taper-edge-tukey 0", "use-weights-as-taper", "maxw 0",
     "visibility-weighting-mode normal", "no-normalize-for-weighting", "store-imaging-weights",
@@ -192,6 +190,10 @@ static void note_mixtures(const wsclean_settings *settings, objections *found)
         note(found->refused, sizeof found->refused, "save-source-list without -niter");
     if (has_psf && settings->no_fitted_beam && !job->has_beam)
         note(found->refused, sizeof found->refused, "no-fit-beam without -beam-size or -beam-shape");
+    if (job->facets && settings->feather_size > 0)
+        note(found->refused, sizeof found->refused, "feather-size above 0 with facets");
+    if (job->facets && settings->smears)
+        note(found->refused, sizeof found->refused, "apply-time-frequency-smearing with facets");
     if (settings->task == TASK_DRAW && job->shift)
         note(found->refused, sizeof found->refused, "shift with -draw-model");
 }

@@ -60,6 +60,17 @@ void describe_band(const casa::Table &windows, const std::vector<int> &types, co
         band.correlations[band.correlation_count++] = look_up(correlation_types, type, SKF_POL_UNKNOWN);
 }
 
+void name_antennas(const casa::Table &antennas, skf_input &input)
+{
+    const int count = static_cast<int>(std::min<casa::rownr_t>(antennas.nrow(), SKF_NAMED_ANTENNAS));
+    input.antenna_names = static_cast<char(*)[SKF_NAME_LENGTH]>(std::calloc(count, SKF_NAME_LENGTH));
+    if (!input.antenna_names)
+        throw std::bad_alloc();
+    input.antenna_count = count;
+    for (int row = 0; row < count; row++)
+        copy_text(input.antenna_names[row], scalar<casa::String>(antennas, "NAME", row, ""));
+}
+
 void describe_instrument(const casa::Table &table, skf_input &input)
 {
     const casa::Table observations = optional_subtable(table, "OBSERVATION");
@@ -68,6 +79,8 @@ void describe_instrument(const casa::Table &table, skf_input &input)
         copy_text(input.observer, scalar<casa::String>(observations, "OBSERVER", 0, ""));
     }
     const casa::Table antennas = optional_subtable(table, "ANTENNA");
+    if (!antennas.isNull())
+        name_antennas(antennas, input);
     if (!antennas.isNull() && has(antennas, "DISH_DIAMETER"))
         for (const double diameter : casa::ScalarColumn<double>(antennas, "DISH_DIAMETER").getColumn())
             skf_note_dish(&input, diameter);

@@ -202,6 +202,18 @@ skf_status read_keys(void *handle, int64_t first_row, int64_t count, skf_row_key
     });
 }
 
+skf_status read_antennas(void *handle, const int64_t *rows, int64_t count, int32_t *antennas)
+{
+    MeasurementSet &set = set_of(handle);
+    return caught(SKF_ERROR_INPUT, set.path, [&] {
+        const std::lock_guard<std::mutex> lock(casacore_lock());
+        for (int64_t i = 0; i < count; i++) {
+            antennas[2 * i] = set.antenna1(rows[i]);
+            antennas[2 * i + 1] = set.antenna2(rows[i]);
+        }
+    });
+}
+
 skf_status read_rows(void *handle, const int64_t *rows, int64_t count, double *uvw, uint8_t *states)
 {
     MeasurementSet &set = set_of(handle);
@@ -269,4 +281,5 @@ const skf_format_table skf_ms_format = {
     skyfold::read_keys,
     skyfold::read_rows,
     skyfold::read_cells,
+    skyfold::read_antennas,
 };
