@@ -22,12 +22,10 @@ PIXELS = np.indices(SHAPE)[::-1].reshape(2, -1).T
 FACET = sum(k * Polygon(outline).contains_points(PIXELS) for k, outline in enumerate(OUTLINES)).reshape(SHAPE)
 
 
-def on_sky(places):
+def on_sky(places, shape=SHAPE, scale=SCALE, centre=CENTRE):
     """RA and Dec in radians of (column, row)."""
-    x, y, z = (
-        (direct.directions_at(*np.transpose(places)[::-1], SHAPE, SCALE, (0, 0)) + [0, 0, 1])
-        @ axes_at(*CENTRE)
-    ).T
+    lmn = direct.directions_at(*np.transpose(places)[::-1], shape, scale, (0, 0)) + [0, 0, 1]
+    x, y, z = (lmn @ axes_at(*centre)).T
     return np.stack([np.arctan2(y, x), np.arcsin(z)], axis=-1)
 
 
@@ -38,13 +36,11 @@ def degrees(radians, separator=","):
     return separator.join(f"{value:.10f}" for value in np.degrees(radians).ravel())
 
 
-def region_text(outlines=OUTLINES):
+def region_text(outlines=OUTLINES, *field):
     lines = ["# Region file format: DS9 version 4.1", "fk5"]
     for k, outline in enumerate(outlines):
-        lines += [
-            f"polygon({degrees(on_sky(outline))})",
-            f"point({degrees(on_sky(outline.mean(axis=0)))}) # text={{P{k}}}",
-        ]
+        corners, point = on_sky(outline, *field), on_sky(outline.mean(axis=0), *field)
+        lines += [f"polygon({degrees(corners)})", f"point({degrees(point)}) # text={{P{k}}}"]
     return "\n".join(lines) + "\n"
 
 
@@ -96,13 +92,15 @@ def solve(seen, hands=2, times=(3, 23), seed=1):
     return tables
 
 
-def write_h5parm(path, tables, order=AXES, text="S16", weight="f2", solset="sol000", **storage):
+def write_h5parm(
+    path, tables, order=AXES, text="S16", weight="f2", solset="sol000", directions=DIRECTIONS, **storage
+):
     """Axes that `order` lacks are left out. `text` is the type of names and attributes."""
     with h5py.File(path, "w") as file:
         group = file.create_group(solset)
-        names = [f"[P{k}]" for k in range(len(OUTLINES))]
+        names = [f"[P{k}]" for k in range(len(directions))]
         group["source"] = np.array(
-            list(zip(names, DIRECTIONS, strict=True))[::-1], [("name", text), ("dir", "f4", 2)]
+            list(zip(names, directions, strict=True))[::-1], [("name", text), ("dir", "f4", 2)]
         )
         attribute = np.bytes_ if text == "S16" else str
         for name, table in tables.items():

@@ -30,7 +30,7 @@ FITS = ["src/io/fits", *public("output")]
 VIS = ["src/io/vis", *public("vis")]
 GRID = ["src/grid", *public("check")]
 SKY = ["src/io/sky", *public("clean")]
-FILES = [*VIS, *FITS, *SKY]
+FILES = [*VIS, *FITS, *SKY, "src/io/gains"]
 CLEAN = ["src/clean", *public("clean")]
 PLAN = ["src/plan", *public("plan")]
 BACK_END = [*public("plan"), *(f"src/plan/{name}" for name in ["back_end.h", "schedule", "tile_map"])]
@@ -57,6 +57,7 @@ MAY_USE = {
     "src/plan/gpu": [*BACK_END, *GRID, *RUNTIME, *GPU],
     "src/weight": [*GRID, *RUNTIME],
     "src/grid": [*GRID, *RUNTIME],
+    "src/io/gains": RUNTIME,
     "src/io/sky": [*SKY, *VIS, *FITS, *RUNTIME],
     "src/io/vis": [*VIS, *FITS, *RUNTIME],
     "src/io/fits": [*FITS, *RUNTIME],
@@ -70,6 +71,7 @@ MAY_USE = {
 # Files, and the other projects' headers that they must not reach, even through ours.
 MUST_NOT_REACH = {
     r"src/grid/|gpu/kernels/|numa/combine": r"mpi\.h|fitsio|png\.h|casacore/",
+    r"(?!src/io/gains/)": r"hdf5\.h",
     r"energy/": r"mpi\.h|hwloc",
     r"(?!src/io/vis/|src/io/sky/casa_image\.cpp)": r"casacore/",
 }

@@ -35,6 +35,18 @@ Array = NDArray[Any]
 Row = dict[str, Any]
 
 
+def direct_sum(samples: direct.Samples, directions: Array) -> Array:
+    """As direct.image(), but in C."""
+    values, image = samples.values * samples.weights / samples.weights.sum(), np.zeros(len(directions))
+    arrays = (np.ascontiguousarray(samples.uvw.T), values, directions, image)
+    ctypes.CDLL(str(BUILD / "benchmarks" / "libdirect_sum.so")).direct_sum(
+        *(ctypes.c_void_p(array.ctypes.data) for array in arrays),
+        ctypes.c_int64(len(values)),
+        ctypes.c_int64(len(image)),
+    )
+    return image
+
+
 @dataclass
 class Rows:
     """Stokes I of a Measurement Set with one spectral window, as a gridder's arguments."""
@@ -107,15 +119,7 @@ class Case:
         if not saved.exists():
             samples = direct.Samples.of_rows(*vars(self.rows).values())
             samples = samples.weighted(weighting, (self.pixels,) * 2, self.scale)
-            values = samples.values * samples.weights / samples.weights.sum()
-            image = np.zeros(PROBED_PIXELS)
-            arrays = (np.ascontiguousarray(samples.uvw.T), values, self.directions(self.probes), image)
-            ctypes.CDLL(str(BUILD / "benchmarks" / "libdirect_sum.so")).direct_sum(
-                *(ctypes.c_void_p(array.ctypes.data) for array in arrays),
-                ctypes.c_int64(len(values)),
-                ctypes.c_int64(len(image)),
-            )
-            np.save(saved, image)
+            np.save(saved, direct_sum(samples, self.directions(self.probes)))
         return np.asarray(np.load(saved))
 
     def image_error(self, image: Array, weighting: str) -> float:

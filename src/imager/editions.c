@@ -53,65 +53,65 @@ static skf_status allocate(skf_editions *self)
     return skf_ok();
 }
 
-skf_status skf_editions_open(skf_editions *self, const skf_observation *observation,
+skf_status skf_editions_open(skf_editions *editions, const skf_observation *observation,
                              const skf_plan_options *geometry, skf_image_result *result)
 {
     const skf_image_options *options = &observation->options;
-    *self = (skf_editions){.plain = {observation, geometry, options->name, .result = result}};
+    *editions = (skf_editions){.plain = {observation, geometry, options->name, .result = result}};
     if (has_corrected(options))
-        self->corrected = outline_corrected(&self->plain);
-    SKF_TRY(skf_agree(observation->context, allocate(self)));
-    SKF_TRY(skf_products_open(&self->plain));
-    while (self->cell_count < skf_count_cells(options)) {
-        const int index = self->cell_count++;
-        skf_cell *cell = &self->cells[index];
+        editions->corrected = outline_corrected(&editions->plain);
+    SKF_TRY(skf_agree(observation->context, allocate(editions)));
+    SKF_TRY(skf_products_open(&editions->plain));
+    while (editions->cell_count < skf_count_cells(options)) {
+        const int index = editions->cell_count++;
+        skf_cell *cell = &editions->cells[index];
         snprintf(cell->prefix, sizeof cell->prefix, "%s-d%04d", options->name, index);
         cell->geometry = skf_geometry_of_cell(geometry, options->psf_cells, index);
         cell->products =
             (skf_products){observation, &cell->geometry, cell->prefix, .left_out = ~(1U << SKF_PRODUCT_PSF)};
         SKF_TRY(skf_products_open(&cell->products));
     }
-    return self->corrected.plain ? skf_products_open(&self->corrected) : skf_ok();
+    return editions->corrected.plain ? skf_products_open(&editions->corrected) : skf_ok();
 }
 
-void skf_editions_close(skf_editions *self)
+void skf_editions_close(skf_editions *editions)
 {
-    skf_products_close(&self->plain);
-    skf_products_close(&self->corrected);
-    for (int i = 0; i < self->cell_count; i++)
-        skf_products_close(&self->cells[i].products);
-    skf_free(self->cells);
-    skf_free(self->psfs);
-    skf_free(self->residual);
+    skf_products_close(&editions->plain);
+    skf_products_close(&editions->corrected);
+    for (int i = 0; i < editions->cell_count; i++)
+        skf_products_close(&editions->cells[i].products);
+    skf_free(editions->cells);
+    skf_free(editions->psfs);
+    skf_free(editions->residual);
 }
 
-skf_status skf_publish_dirty(skf_editions *self, const skf_channel_set *set, int channel)
+skf_status skf_publish_dirty(skf_editions *editions, const skf_channel_set *set, int channel)
 {
     skf_part_facts *facts = &set->facts[channel];
     char *dirty = skf_residuals_of(set, channel);
-    SKF_TRY(skf_write_dirty(&self->plain, facts, dirty, skf_psf_of(set, channel)));
-    for (int i = 0; i < self->cell_count; i++) {
+    SKF_TRY(skf_write_dirty(&editions->plain, facts, dirty, skf_psf_of(set, channel)));
+    for (int i = 0; i < editions->cell_count; i++) {
         skf_part_facts own = *facts;
-        SKF_TRY(skf_write_dirty(&self->cells[i].products, &own, NULL,
-                                self->psfs + i * skf_raster_bytes(&self->cells[i].geometry)));
+        SKF_TRY(skf_write_dirty(&editions->cells[i].products, &own, NULL,
+                                editions->psfs + i * skf_raster_bytes(&editions->cells[i].geometry)));
     }
-    if (!self->corrected.plain)
+    if (!editions->corrected.plain)
         return skf_ok();
     if (!set->observation->options.clean)
         skf_to_true_flux(set, channel, dirty);
-    return skf_write_dirty(&self->corrected, facts, dirty, NULL);
+    return skf_write_dirty(&editions->corrected, facts, dirty, NULL);
 }
 
-skf_status skf_publish_cleaned(skf_editions *self, const skf_channel_set *set, int channel)
+skf_status skf_publish_cleaned(skf_editions *editions, const skf_channel_set *set, int channel)
 {
     const skf_part_facts *facts = &set->facts[channel];
     char *residual = skf_residuals_of(set, channel);
-    if (!self->corrected.plain)
-        return skf_write_cleaned(&self->plain, facts, set->model, residual);
-    skf_copy_array(set->observation->context->pool, self->residual, residual,
+    if (!editions->corrected.plain)
+        return skf_write_cleaned(&editions->plain, facts, set->model, residual);
+    skf_copy_array(set->observation->context->pool, editions->residual, residual,
                    set->observation->options.pol_count * skf_raster_bytes(set->geometry));
-    SKF_TRY(skf_write_cleaned(&self->plain, facts, set->model, residual));
+    SKF_TRY(skf_write_cleaned(&editions->plain, facts, set->model, residual));
     skf_to_true_flux(set, channel, set->model);
-    skf_to_true_flux(set, channel, self->residual);
-    return skf_write_cleaned(&self->corrected, facts, set->model, self->residual);
+    skf_to_true_flux(set, channel, editions->residual);
+    return skf_write_cleaned(&editions->corrected, facts, set->model, editions->residual);
 }

@@ -247,13 +247,13 @@ const skf_image_result *skf_imager_get_result(const skf_imager *imager)
     return &imager->result;
 }
 
-skf_status skf_check_part(const skf_imager *self, skf_part part)
+skf_status skf_check_part(const skf_imager *imager, skf_part part)
 {
-    if (part.interval < 0 || part.interval >= self->info.intervals || part.channel < 0 ||
-        part.channel >= self->info.channels)
+    if (part.interval < 0 || part.interval >= imager->info.intervals || part.channel < 0 ||
+        part.channel >= imager->info.channels)
         return skf_fail(SKF_ERROR_ARGUMENT,
                         "there is no interval %d and channel %d; the imager has %d and %d, from 0",
-                        part.interval, part.channel, self->info.intervals, self->info.channels);
+                        part.interval, part.channel, imager->info.intervals, imager->info.channels);
     return skf_ok();
 }
 

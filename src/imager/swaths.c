@@ -71,17 +71,32 @@ skf_status skf_gather_middle(const skf_rows *rows, int64_t side, skf_raster *mid
     return skf_allreduce(rows->holders, pixels, pixels, width * height, SKF_DOUBLE, SKF_SUM);
 }
 
+/* In several sums, so that it becomes vector code. */
+static double sum_squares(const skf_raster *raster, int64_t first, int64_t end)
+{
+    double sums[8] = {0}, sum = 0;
+    for (; first + SKF_COUNT_OF(sums) <= end; first += SKF_COUNT_OF(sums))
+        for (int i = 0; i < SKF_COUNT_OF(sums); i++)
+            sums[i] += skf_pixel(raster, first + i) * skf_pixel(raster, first + i);
+    for (int i = 0; i < SKF_COUNT_OF(sums); i++)
+        sum += sums[i] + (first + i < end ? pow(skf_pixel(raster, first + i), 2) : 0);
+    return sum;
+}
+
+/* Few blocks have the power to hold a new peak. */
 skf_status skf_measure_image(const skf_rows *rows, skf_image_figures *figures)
 {
-    const int64_t width = rows->raster.shape[0];
+    const int64_t width = rows->raster.shape[0], pixels = width * rows->raster.shape[1], block = 512;
     skf_image_figures own = {0};
-    for (int64_t i = 0; i < width * rows->raster.shape[1]; i++) {
-        const double pixel = skf_pixel(&rows->raster, i);
-        own.squares += pixel * pixel;
-        if (fabs(pixel) > fabs(own.peak)) {
-            own.peak = pixel;
-            own.peak_pixel = rows->first * width + i;
-        }
+    for (int64_t first = 0; first < pixels; first += block) {
+        const int64_t end = skf_min(first + block, pixels);
+        const double squares = sum_squares(&rows->raster, first, end);
+        own.squares += squares;
+        for (int64_t i = first; i < end && !(squares < own.peak * own.peak); i++)
+            if (fabs(skf_pixel(&rows->raster, i)) > fabs(own.peak)) {
+                own.peak = skf_pixel(&rows->raster, i);
+                own.peak_pixel = rows->first * width + i;
+            }
     }
     *figures = own;
     if (!rows->holders)

@@ -31,6 +31,7 @@ WORDS = {
     "units": "mas amin rad arcsecond km THz KB e308 9223372036854775807",
     "source_list": "POINT LogarithmicSI Orientation OrientationIsAbsolute RotationMeasure PolarizedFraction "
     "Dummy true MHz 1e308",
+    "regions": "polygon point global text= icrs galactic circle ; # { } + - d r 1e308",
     "ser": r"LUCAM-RECORDER \xff\xff\xff\xff \xff\xff\xff\x7f HIERARCH CONTINUE 1.5D3 ''",
 }
 
@@ -69,6 +70,7 @@ with tempfile.TemporaryDirectory() as temporary:
         "paramfile": [PARAMFILE.encode(encoding) for encoding in ["utf-8", "utf-8-sig", "utf-16"]],
         "units": UNITS.encode().split(),
         "source_list": [text.encode(encoding) for text in SOURCE_LISTS for encoding in ["utf-8", "utf-16"]],
+        "regions": [b"fk5\npolygon(1,2,3d,4,0:0:5,-6:0:0) # text={a}; point 1h2m3s 0.1r # font='b'\n"],
         "ser": [ser_bytes(np.arange(512).reshape(2, 16, 16).astype(kind)) for kind in ["u1", "<u2", ">u2"]],
     }
     for target, inputs in seeds.items():

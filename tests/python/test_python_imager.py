@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import facetfiles
 import numpy as np
 import package
 import pytest
@@ -251,3 +252,17 @@ def test_uniform_weights_share_out_each_cell():
     found = library.imaging_weights(uvw=uvw, freq=[299792458], wgt=wgt, mask=mask, **grid)
     assert found[:, 0] == pytest.approx([1 / 8, 2 / 8, 5 / 8, 1, 0, 0])
     assert wgt[0] == 1
+
+
+def test_an_imager_in_facets_takes_and_cleans_to_true_flux(tmp_path):
+    seen, model = skies.see([], noise=0, steps=8), np.zeros(facetfiles.SHAPE, np.float32)
+    model[50, 12], gains = 2, facetfiles.solve(seen, hands=1)
+    seen.data[..., [0, 3]] = facetfiles.predict(seen, gains, model)[..., None]
+    (tmp_path / "f.reg").write_text(facetfiles.region_text())
+    files = {"facets": tmp_path / "f.reg", "solutions": facetfiles.write_h5parm(tmp_path / "s.h5", gains)}
+    with library.Imager(write_ms(tmp_path / "a.ms", seen), **FIELD, **files, weight="natural") as imager:
+        dirty = imager.dirty()
+        assert error(dirty.squeeze()[::7, ::7], facetfiles.image(seen, gains)[0]) < 1e-4
+        assert np.abs(imager.residual(model.reshape(dirty.shape))).max() < 1e-4
+        assert imager.psf().max() == pytest.approx(1, rel=1e-4)
+        assert imager.clean(threshold=1e-3).model.sum() == pytest.approx(2, rel=0.01)

@@ -27,9 +27,9 @@ static skf_status open_cutters(skf_facets *self)
         options->precision == SKF_PRECISION_SINGLE ? SKF_LEAST_EPSILON_SINGLE : SKF_LEAST_EPSILON_DOUBLE;
     const double error = SKF_TIME_RESAMPLING_SHARE * options->epsilon;
     const int threads = skf_pool_threads(self->observation->context->pool);
-    self->cutters = SKF_TAKE(&self->arena, threads, skf_cutter);
+    self->cutters = SKF_TAKE(&self->arena, threads, skf_track_cutter);
     SKF_TRY(skf_arena_status(&self->arena, "the facets"));
-    for (skf_cutter *cutter = self->cutters; cutter < self->cutters + threads; cutter++) {
+    for (skf_track_cutter *cutter = self->cutters; cutter < self->cutters + threads; cutter++) {
         SKF_TRY(skf_pick_kernels(options->precision, &cutter->kernels));
         cutter->precision = options->precision;
         cutter->error = error >= least ? error : 0;
@@ -55,41 +55,41 @@ static skf_status open_on_rank(skf_facets *self)
                : skf_ok();
 }
 
-skf_status skf_facets_open(skf_facets *self, skf_observation *observation)
+skf_status skf_facets_open(skf_facets *facets, skf_observation *observation)
 {
-    *self = (skf_facets){observation, .latest = {.threads = skf_pool_threads(observation->context->pool),
-                                                 SKF_REDUCE_LOCAL,
-                                                 SKF_BACKEND_CPU,
-                                                 "none",
-                                                 .predict_reduce = SKF_REDUCE_LOCAL}};
+    *facets = (skf_facets){observation, .latest = {.threads = skf_pool_threads(observation->context->pool),
+                                                   SKF_REDUCE_LOCAL,
+                                                   SKF_BACKEND_CPU,
+                                                   "none",
+                                                   .predict_reduce = SKF_REDUCE_LOCAL}};
     if (!skf_needs_tracks(&observation->options))
         return skf_ok();
-    SKF_TRY(skf_agree(observation->context, open_on_rank(self)));
-    return skf_reserve(observation->context, self->solutions.bytes, &self->reserved);
+    SKF_TRY(skf_agree(observation->context, open_on_rank(facets)));
+    return skf_reserve(observation->context, facets->solutions.bytes, &facets->reserved);
 }
 
-void skf_facets_close(skf_facets *self)
+void skf_facets_close(skf_facets *facets)
 {
-    if (!self->observation)
+    if (!facets->observation)
         return;
-    for (int i = 0; self->cutters && i < skf_pool_threads(self->observation->context->pool); i++)
-        skf_cutter_close(&self->cutters[i]);
-    skf_facet_map_close(&self->map);
-    skf_solutions_close(&self->solutions);
-    skf_arena_free(&self->arena);
-    skf_release(self->observation->context, &self->reserved);
+    for (int i = 0; facets->cutters && i < skf_pool_threads(facets->observation->context->pool); i++)
+        skf_cutter_close(&facets->cutters[i]);
+    skf_facet_map_close(&facets->map);
+    skf_solutions_close(&facets->solutions);
+    skf_arena_free(&facets->arena);
+    skf_release(facets->observation->context, &facets->reserved);
 }
 
-skf_status skf_facets_place(skf_facets *self, const skf_plan_options *geometry, bool is_of_images)
+skf_status skf_facets_place(skf_facets *facets, const skf_plan_options *geometry, bool is_of_images)
 {
-    skf_context *context = self->observation->context;
-    const skf_image_options *options = &self->observation->options;
+    skf_context *context = facets->observation->context;
+    const skf_image_options *options = &facets->observation->options;
     if (!options->facets)
         return skf_ok();
-    SKF_TRY(skf_agree(context, skf_facet_map_open(&self->map, &self->outlines, geometry, context->pool)));
-    self->are_used =
-        options->solutions || options->selected_facets || self->map.boxes[self->outlines.count].end[0];
-    return is_of_images && !options->selected_facets ? skf_refuse_holes(&self->map, "the image has pixels")
+    SKF_TRY(skf_agree(context, skf_facet_map_open(&facets->map, &facets->outlines, geometry, context->pool)));
+    facets->are_used =
+        options->solutions || options->selected_facets || facets->map.boxes[facets->outlines.count].end[0];
+    return is_of_images && !options->selected_facets ? skf_refuse_holes(&facets->map, "the image has pixels")
                                                      : skf_ok();
 }
 
@@ -241,19 +241,19 @@ skf_status skf_image_facets(skf_facets *facets, const skf_view *view, int pol, b
 }
 
 /* With M = power / weight, the image is the sum over weight sqrt(M). */
-skf_status skf_normalise_facets(skf_facets *self, int pol, double weight_sum, void *image)
+skf_status skf_normalise_facets(skf_facets *facets, int pol, double weight_sum, void *image)
 {
-    const skf_context *context = self->observation->context;
-    const int count = self->outlines.count + 1;
-    skf_gain_sums *sums = self->sums + pol * count;
-    double *gains = self->gains + pol * count;
+    const skf_context *context = facets->observation->context;
+    const int count = facets->outlines.count + 1;
+    skf_gain_sums *sums = facets->sums + pol * count;
+    double *gains = facets->gains + pol * count;
     if (weight_sum == 0)
-        start_image(self, pol, image);
+        start_image(facets, pol, image);
     SKF_TRY(skf_allreduce(context->team, sums, sums, 2 * (int64_t)count, SKF_DOUBLE, SKF_SUM));
     for (int i = 0; i < count; i++)
-        gains[i] = self->solutions.count ? sqrt(sums[i].power) * sqrt(sums[i].weight) : weight_sum;
+        gains[i] = facets->solutions.count ? sqrt(sums[i].power) * sqrt(sums[i].weight) : weight_sum;
     if (context->layout->rank == 0)
-        skf_scale_facets(&self->map, image, gains, -1);
+        skf_scale_facets(&facets->map, image, gains, -1);
     for (int i = 0; i < count; i++)
         gains[i] = sums[i].weight > 0 ? sqrt(sums[i].power / sums[i].weight) : 0;
     return skf_ok();

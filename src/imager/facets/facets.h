@@ -17,7 +17,7 @@ typedef struct skf_facets {
     skf_solutions solutions;
     skf_facet_map map; /* of the imager's geometry */
     bool are_used;     /* There are some, and they are not the same as none. */
-    skf_cutter *cutters;
+    skf_track_cutter *cutters;
     int64_t reserved;
 
     /* [pol][facet], with one more facet for the holes. */

@@ -65,7 +65,7 @@ static bool project(const double corner[2], skf_sky_point centre, double lm[2])
     return lmn[2] > 0;
 }
 
-static skf_status add_polygon(skf_outlines *self, skf_arena *arena, const skf_region *polygon,
+static skf_status add_polygon(skf_outlines *self, skf_arena *arena, const skf_ds9_region *polygon,
                               skf_sky_point centre)
 {
     skf_outline *outline = &self->list[self->count];
@@ -88,14 +88,14 @@ static skf_status add_polygon(skf_outlines *self, skf_arena *arena, const skf_re
 }
 
 /* A point follows its polygon. In a file that has them otherwise, it belongs to the one that it lies in. */
-static skf_status add_points(skf_outlines *self, const skf_region *regions, skf_sky_point centre,
+static skf_status add_points(skf_outlines *self, const skf_ds9_region *regions, skf_sky_point centre,
                              bool *has_point)
 {
     bool alternate = regions->corner_count > 1;
-    for (const skf_region *region = regions; region->next; region = region->next)
+    for (const skf_ds9_region *region = regions; region->next; region = region->next)
         alternate &= region->corner_count > 1 || region->next->corner_count > 1;
     int polygons = 0;
-    for (const skf_region *point = regions; point; point = point->next) {
+    for (const skf_ds9_region *point = regions; point; point = point->next) {
         double lm[2];
         polygons += point->corner_count > 1;
         if (point->corner_count > 1 || !(project(point->corners[0], centre, lm) || alternate))
@@ -136,28 +136,28 @@ static skf_status select_by_name(skf_outlines *self, const char *rest)
     return is_any ? skf_ok() : skf_fail(SKF_ERROR_ARGUMENT, "the list of selected facets is empty");
 }
 
-skf_status skf_outlines_read(skf_outlines *self, skf_arena *arena, const char *path, const char *selection,
-                             skf_sky_point centre)
+skf_status skf_outlines_read(skf_outlines *outlines, skf_arena *arena, const char *path,
+                             const char *selection, skf_sky_point centre)
 {
-    skf_region *regions;
+    skf_ds9_region *regions;
     SKF_TRY(skf_regions_read(path, arena, &regions));
     int polygons = 0;
-    for (const skf_region *region = regions; region; region = region->next)
+    for (const skf_ds9_region *region = regions; region; region = region->next)
         polygons += region->corner_count > 1;
     if (polygons == 0)
         return skf_fail(SKF_ERROR_INPUT, "the region file %s has no polygon", path);
-    *self = (skf_outlines){path, 0, SKF_TAKE(arena, polygons, skf_outline),
-                           skf_arena_take(arena, polygons, sizeof *self->directions, NULL)};
+    *outlines = (skf_outlines){path, 0, SKF_TAKE(arena, polygons, skf_outline),
+                               skf_arena_take(arena, polygons, sizeof *outlines->directions, NULL)};
     bool *has_point = SKF_TAKE(arena, polygons, bool);
     SKF_TRY(skf_arena_status(arena, "the facets"));
-    for (const skf_region *region = regions; region; region = region->next)
+    for (const skf_ds9_region *region = regions; region; region = region->next)
         if (region->corner_count > 1)
-            SKF_TRY(add_polygon(self, arena, region, centre));
-    SKF_TRY(add_points(self, regions, centre, has_point));
-    for (skf_outline *outline = self->list; outline < self->list + self->count; outline++) {
+            SKF_TRY(add_polygon(outlines, arena, region, centre));
+    SKF_TRY(add_points(outlines, regions, centre, has_point));
+    for (skf_outline *outline = outlines->list; outline < outlines->list + outlines->count; outline++) {
         outline->is_selected = !selection;
         if (!outline->name[0])
             snprintf(outline->name, sizeof outline->name, "on line %lld", outline->line);
     }
-    return selection ? select_by_name(self, selection) : skf_ok();
+    return selection ? select_by_name(outlines, selection) : skf_ok();
 }

@@ -38,7 +38,7 @@ skf_delays skf_delays_of(const skf_plan_options *field)
 }
 
 /* The most that u, v and w change from one row to the next. */
-static void find_strides(const skf_path *path, int first, int rows, double strides[3])
+static void find_strides(const skf_track_path *path, int first, int rows, double strides[3])
 {
     for (int axis = 0; axis < 3; axis++) {
         double most = 0;
@@ -50,12 +50,12 @@ static void find_strides(const skf_path *path, int first, int rows, double strid
     }
 }
 
-void skf_measure_path(skf_path *path)
+void skf_measure_path(skf_track_path *path)
 {
     find_strides(path, 0, path->rows, path->strides);
 }
 
-static void follow(const skf_path *path, int first, int rows, const double per_metre[3], double factor,
+static void follow(const skf_track_path *path, int first, int rows, const double per_metre[3], double factor,
                    double *restrict out)
 {
     const double u = factor * per_metre[0], v = factor * per_metre[1], w = factor * per_metre[2];
@@ -63,22 +63,22 @@ static void follow(const skf_path *path, int first, int rows, const double per_m
         out[i] = u * path->uvw[0][first + i] + v * path->uvw[1][first + i] + w * path->uvw[2][first + i];
 }
 
-void skf_follow_path(const skf_path *path, const double per_metre[3], double delays[SKF_MOST_RESAMPLED])
+void skf_follow_path(const skf_track_path *path, const double per_metre[3], double delays[SKF_MOST_RESAMPLED])
 {
     follow(path, 0, path->rows, per_metre, 1, delays);
 }
 
-void skf_cutter_close(skf_cutter *cutter)
+void skf_cutter_close(skf_track_cutter *cutter)
 {
     for (int i = 0; i < SKF_MOST_RESAMPLED * SKF_RATE_CLASSES; i++) {
-        skf_piece *piece = cutter->known[i / SKF_RATE_CLASSES][i % SKF_RATE_CLASSES];
+        skf_track_piece *piece = cutter->known[i / SKF_RATE_CLASSES][i % SKF_RATE_CLASSES];
         skf_free(piece ? (void *)piece->matrices[SKF_TO_IMAGE] : NULL);
         skf_free(piece);
     }
 }
 
 /* A skeleton has half the error, which leaves the rest for the track's curve. */
-static skf_piece *make_piece(const skf_cutter *cutter, int rows, int c)
+static skf_track_piece *make_piece(const skf_track_cutter *cutter, int rows, int c)
 {
     double steps[SKF_MOST_RESAMPLED];
     for (int row = 0; row < rows; row++)
@@ -86,26 +86,27 @@ static skf_piece *make_piece(const skf_cutter *cutter, int rows, int c)
     skf_skeleton skeleton = {0};
     skf_find_skeleton(&skeleton, steps, rows, least_turns * pow(class_step, c) / (rows - 1),
                       cutter->error / 2, cutter->precision);
-    skf_piece *piece = skeleton.matrices[SKF_TO_IMAGE] ? skf_alloc(1, sizeof *piece) : NULL;
+    skf_track_piece *piece = skeleton.matrices[SKF_TO_IMAGE] ? skf_alloc(1, sizeof *piece) : NULL;
     if (!piece) {
         skf_free(skeleton.matrices[SKF_TO_IMAGE]);
         return NULL;
     }
-    *piece = (skf_piece){0, rows, skeleton.kept, .matrices = {skeleton.matrices[0], skeleton.matrices[1]}};
+    *piece =
+        (skf_track_piece){0, rows, skeleton.kept, .matrices = {skeleton.matrices[0], skeleton.matrices[1]}};
     for (int k = 0; k < skeleton.kept; k++)
         piece->places[k] = (uint8_t)skeleton.frequencies[k];
     return piece;
 }
 
 typedef struct cutting {
-    skf_cutter *cutter;
-    const skf_path *path;
+    skf_track_cutter *cutter;
+    const skf_track_path *path;
     const skf_delays *delays;
     bool *has_failed;
-    skf_piece *next;
+    skf_track_piece *next;
 } cutting;
 
-static bool fits(const cutting *c, const skf_piece *piece)
+static bool fits(const cutting *c, const skf_track_piece *piece)
 {
     double turns[SKF_CORNERS][SKF_MOST_RESAMPLED];
     for (int corner = 0; corner < SKF_CORNERS; corner++)
@@ -121,7 +122,7 @@ static bool fits(const cutting *c, const skf_piece *piece)
 /* Where a track turns, its fringes may need a higher class than their rate does. */
 static bool resample(cutting *c, int first, int rows, int live)
 {
-    skf_cutter *cutter = c->cutter;
+    skf_track_cutter *cutter = c->cutter;
     double strides[3], turns = 0;
     memcpy(strides, c->path->strides, sizeof strides);
     if (rows < c->path->rows)
@@ -131,7 +132,7 @@ static bool resample(cutting *c, int first, int rows, int live)
     const double lowest = ceil(log(turns / least_turns) / log(class_step));
     const int start = (int)fmin(fmax(lowest, 0), SKF_RATE_CLASSES);
     for (int class = start; class < skf_min(start + 3, SKF_RATE_CLASSES); class += 2) {
-        skf_piece **known = &cutter->known[rows - 1][class];
+        skf_track_piece **known = &cutter->known[rows - 1][class];
         if (!*known && !(*known = make_piece(cutter, rows, class)))
             cutter->has_no_memory = true;
         if (!*known || (*known)->kept > most_kept * live)
@@ -156,16 +157,16 @@ static void cut(cutting *c, int first, int rows)
         cut(c, first, rows / 2);
         cut(c, first + rows / 2, rows - rows / 2);
     } else if (count > 0) {
-        skf_piece *piece = c->next++;
-        *piece = (skf_piece){first, .rows = rows};
+        skf_track_piece *piece = c->next++;
+        *piece = (skf_track_piece){first, .rows = rows};
         for (int row = 0; row < rows; row++)
             if (live >> row & 1)
                 piece->places[piece->kept++] = (uint8_t)row;
     }
 }
 
-int skf_cut_path(skf_cutter *cutter, const skf_path *path, const skf_delays *delays, bool *has_failed,
-                 skf_piece pieces[SKF_MOST_PIECES])
+int skf_cut_path(skf_track_cutter *cutter, const skf_track_path *path, const skf_delays *delays,
+                 bool *has_failed, skf_track_piece pieces[SKF_MOST_PIECES])
 {
     cutting c = {cutter, path, delays, has_failed, pieces};
     cut(&c, 0, path->rows);

@@ -28,39 +28,40 @@ typedef struct skf_delays {
 
 skf_delays skf_delays_of(const skf_plan_options *field);
 
-typedef struct skf_path {
+typedef struct skf_track_path {
     int rows;
     uint64_t live;  /* a bit for each row that has weight */
     double highest; /* Hz */
     double uvw[3][SKF_MOST_RESAMPLED];
     double strides[3]; /* set by skf_measure_path() */
-} skf_path;
+} skf_track_path;
 
-void skf_measure_path(skf_path *path);
+void skf_measure_path(skf_track_path *path);
 
 /* Sets the delay of each row. */
-void skf_follow_path(const skf_path *path, const double per_metre[3], double delays[SKF_MOST_RESAMPLED]);
+void skf_follow_path(const skf_track_path *path, const double per_metre[3],
+                     double delays[SKF_MOST_RESAMPLED]);
 
-typedef struct skf_piece {
+typedef struct skf_track_piece {
     int first, rows, kept;
     uint8_t places[SKF_MOST_RESAMPLED]; /* of those, from the first */
     const void *matrices[2];            /* as in skf_track_job */
-} skf_piece;
+} skf_track_piece;
 
 /* One thread's. It starts as zeros but for the first three. */
-typedef struct skf_cutter {
+typedef struct skf_track_cutter {
     const skf_kernels *kernels;
     skf_precision precision;
     double error; /* 0 for no resampling */
     bool has_no_memory;
-    skf_piece *known[SKF_MOST_RESAMPLED][SKF_RATE_CLASSES];
-} skf_cutter;
+    skf_track_piece *known[SKF_MOST_RESAMPLED][SKF_RATE_CLASSES];
+} skf_track_cutter;
 
-void skf_cutter_close(skf_cutter *cutter);
+void skf_cutter_close(skf_track_cutter *cutter);
 
 /* Gives the number of pieces, which leave out what has no weight. It tries them unless `has_failed` is NULL,
  * and sets that if any trial fails. Where none does, the same path gives the same pieces without trials. */
-int skf_cut_path(skf_cutter *cutter, const skf_path *path, const skf_delays *delays, bool *has_failed,
-                 skf_piece pieces[SKF_MOST_PIECES]);
+int skf_cut_path(skf_track_cutter *cutter, const skf_track_path *path, const skf_delays *delays,
+                 bool *has_failed, skf_track_piece pieces[SKF_MOST_PIECES]);
 
 #endif

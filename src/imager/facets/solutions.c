@@ -109,43 +109,44 @@ static skf_status settle_hands(skf_observation *observation, const skf_gains *di
         is_linear ? (skf_pol[]){SKF_POL_XX, SKF_POL_YY} : (skf_pol[]){SKF_POL_RR, SKF_POL_LL}, 2);
 }
 
-skf_status skf_solutions_open(skf_solutions *self, skf_arena *arena, skf_observation *observation,
+skf_status skf_solutions_open(skf_solutions *solutions, skf_arena *arena, skf_observation *observation,
                               const skf_outlines *outlines)
 {
     const skf_inputs *inputs = observation->inputs;
-    *self = (skf_solutions){observation, .inputs = SKF_TAKE(arena, inputs->count, struct skf_input_gains)};
-    SKF_TRY(open_sources(self, arena, outlines));
+    *solutions =
+        (skf_solutions){observation, .inputs = SKF_TAKE(arena, inputs->count, struct skf_input_gains)};
+    SKF_TRY(open_sources(solutions, arena, outlines));
     const skf_gains *diagonal = NULL;
     int64_t rows = 0;
     for (int i = 0; i < inputs->count; i++) {
-        SKF_TRY(match_input(self, arena, i));
-        const skf_gains *source = self->inputs[i].source;
+        SKF_TRY(match_input(solutions, arena, i));
+        const skf_gains *source = solutions->inputs[i].source;
         diagonal = source->hands == 2 ? source : diagonal;
         rows = skf_max(rows, inputs->inputs[i].antenna_count *
                                  skf_min(inputs->inputs[i].steps, SKF_GAIN_WINDOW) * source->hands *
                                  skf_min(outlines->count, SKF_FACET_BATCH));
     }
     const int64_t row_bytes = SKF_GAIN_ROW * skf_real_bytes(observation->options.precision);
-    self->table = skf_arena_take(arena, rows, row_bytes, NULL);
-    self->bytes += rows * row_bytes;
+    solutions->table = skf_arena_take(arena, rows, row_bytes, NULL);
+    solutions->bytes += rows * row_bytes;
     SKF_TRY(skf_arena_status(arena, "the solutions"));
     return diagonal ? settle_hands(observation, diagonal) : skf_ok();
 }
 
-void skf_solutions_close(skf_solutions *self)
+void skf_solutions_close(skf_solutions *solutions)
 {
-    for (int i = 0; i < self->count; i++)
-        if (self->sources[i])
-            self->sources[i]->table->close(self->sources[i]);
+    for (int i = 0; i < solutions->count; i++)
+        if (solutions->sources[i])
+            solutions->sources[i]->table->close(solutions->sources[i]);
 }
 
-skf_status skf_check_antenna(const skf_solutions *self, int input, int antenna)
+skf_status skf_check_antenna(const skf_solutions *solutions, int input, int antenna)
 {
-    const skf_input *own = &self->observation->inputs->inputs[input];
-    if (self->inputs[input].antennas[antenna] >= 0)
+    const skf_input *own = &solutions->observation->inputs->inputs[input];
+    if (solutions->inputs[input].antennas[antenna] >= 0)
         return skf_ok();
     return skf_fail(SKF_ERROR_INPUT, "the solutions %s lack the antenna '%s', which is number %d of %s",
-                    self->inputs[input].source->path, own->antenna_names[antenna], antenna, own->path);
+                    solutions->inputs[input].source->path, own->antenna_names[antenna], antenna, own->path);
 }
 
 static int count_antennas(const skf_solutions *self)
@@ -184,31 +185,31 @@ static void tabulate_antenna(void *context, int64_t index, int thread)
     }
 }
 
-skf_status skf_tabulate_gains(skf_solutions *self, int input, const skf_gain_window *window, skf_pol pol,
+skf_status skf_tabulate_gains(skf_solutions *solutions, int input, const skf_gain_window *window, skf_pol pol,
                               const int *facets, int count)
 {
-    skf_gains *source = self->inputs[input].source;
-    SKF_TRY(source->table->prepare(source, window, self->epochs));
-    self->input = input;
-    self->first_hand = source->hands == 2 && (pol == SKF_POL_YY || pol == SKF_POL_LL);
-    self->hands = pol == SKF_POL_I ? source->hands : 1;
-    self->facets = facets;
-    self->epoch_count = self->epochs[window->time_count - 1] + 1;
+    skf_gains *source = solutions->inputs[input].source;
+    SKF_TRY(source->table->prepare(source, window, solutions->epochs));
+    solutions->input = input;
+    solutions->first_hand = source->hands == 2 && (pol == SKF_POL_YY || pol == SKF_POL_LL);
+    solutions->hands = pol == SKF_POL_I ? source->hands : 1;
+    solutions->facets = facets;
+    solutions->epoch_count = solutions->epochs[window->time_count - 1] + 1;
     for (int step = (int)window->time_count - 1; step >= 0; step--)
-        self->starts[self->epochs[step]] = (uint8_t)step;
-    skf_pool_for(self->observation->context->pool, (int64_t)count * count_antennas(self), tabulate_antenna,
-                 self);
+        solutions->starts[solutions->epochs[step]] = (uint8_t)step;
+    skf_pool_for(solutions->observation->context->pool, (int64_t)count * count_antennas(solutions),
+                 tabulate_antenna, solutions);
     return skf_ok();
 }
 
-void skf_give_gains(const skf_solutions *self, int index, const uint16_t antennas[2], int step, int term,
+void skf_give_gains(const skf_solutions *solutions, int index, const uint16_t antennas[2], int step, int term,
                     skf_track_job *job)
 {
-    job->hands = self->hands;
-    job->shares[0] = self->hands == 2 ? 0.5 : 1 - term;
+    job->hands = solutions->hands;
+    job->shares[0] = solutions->hands == 2 ? 0.5 : 1 - term;
     job->shares[1] = term == 0 ? 0.5 : -0.5;
     for (int i = 0; i < 2; i++)
-        job->gains[i] = gains_of(self, (int64_t)index * count_antennas(self) + antennas[i], 0);
-    job->epoch_pitch = self->hands * SKF_GAIN_ROW;
-    job->epochs = self->epochs + step;
+        job->gains[i] = gains_of(solutions, (int64_t)index * count_antennas(solutions) + antennas[i], 0);
+    job->epoch_pitch = solutions->hands * SKF_GAIN_ROW;
+    job->epochs = solutions->epochs + step;
 }

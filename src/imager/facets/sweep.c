@@ -10,7 +10,7 @@ typedef enum action {
 /* One thread's. */
 typedef struct skf_sweeper {
     alignas(64) double samples[2][SKF_MOST_RESAMPLED * SKF_TRACK_ROW]; /* by term, in the working precision */
-    skf_path path;
+    skf_track_path path;
     void *values[2][SKF_MOST_RESAMPLED];
     const void *weights[SKF_MOST_RESAMPLED];
     int64_t next_kept[SKF_FACET_BATCH];
@@ -35,7 +35,7 @@ typedef struct pass {
 typedef struct visit {
     const pass *pass;
     sweeper *own;
-    skf_cutter *cutter;
+    skf_track_cutter *cutter;
     int64_t task;
     const skf_track_row *rows;
 } visit;
@@ -48,7 +48,7 @@ static int64_t real_bytes(const skf_sweep *sweep)
 static void find_path(const visit *v)
 {
     const skf_sweep *sweep = v->pass->sweep;
-    skf_path *path = &v->own->path;
+    skf_track_path *path = &v->own->path;
     path->rows = v->rows->length;
     path->live = 0;
     path->highest = sweep->tracks.bands[v->pass->band].highest;
@@ -86,7 +86,7 @@ static skf_track_job point_at_rows(const visit *v, int term)
 }
 
 /* `kept_row` counts within the band. */
-static void move_piece(const visit *v, int index, const skf_piece *piece, const double *delays,
+static void move_piece(const visit *v, int index, const skf_track_piece *piece, const double *delays,
                        int64_t kept_row)
 {
     static const double no_delays[SKF_MOST_RESAMPLED];
@@ -133,15 +133,16 @@ static void visit_subimage(const visit *v, int index)
 {
     const pass *p = v->pass;
     const skf_subimage *subimage = &p->sweep->subimages[p->sweep->first + index];
-    const skf_path *path = &v->own->path;
+    const skf_track_path *path = &v->own->path;
     bool *has_failed = &subimage->has_failed[v->task];
-    skf_piece pieces[SKF_MOST_PIECES];
+    skf_track_piece pieces[SKF_MOST_PIECES];
     const int count = skf_cut_path(v->cutter, path, &subimage->delays,
                                    p->action == COUNT || *has_failed ? has_failed : NULL, pieces);
     double delays[SKF_MOST_RESAMPLED];
     if (p->action >= CORRECT)
         skf_follow_path(path, subimage->delays.centre, delays);
-    for (const skf_piece *piece = pieces; piece < pieces + count && !v->cutter->has_no_memory; piece++) {
+    for (const skf_track_piece *piece = pieces; piece < pieces + count && !v->cutter->has_no_memory;
+         piece++) {
         const int64_t row = v->own->next_kept[index];
         v->own->next_kept[index] += piece->kept;
         if ((p->action == PLACE || p->action == CORRECT) && p->first_channel == 0) {

@@ -25,8 +25,8 @@ typedef struct skf_subimage {
 typedef struct skf_sweep {
     /* Set by the caller. */
     const skf_observation *observation;
-    skf_cutter *cutters;      /* by thread */
-    skf_solutions *solutions; /* NULL for no gains */
+    skf_track_cutter *cutters; /* by thread */
+    skf_solutions *solutions;  /* NULL for no gains */
     const skf_view *view;
     skf_pol pol;
     void *const *values[2]; /* by block, and those of any twin; NULL for a PSF */

@@ -56,7 +56,9 @@ static int find_antenna(const skf_gains *gains, const char *name)
     const h5parm *self = (const h5parm *)gains;
     char cut[STORED_NAME + 1];
     snprintf(cut, sizeof cut, "%.*s", STORED_NAME, name);
-    int antenna = self->antennas ? find_label(self->antennas, self->antenna_count, name) : 0;
+    if (!self->antennas)
+        return 0;
+    int antenna = find_label(self->antennas, self->antenna_count, name);
     if (antenna < 0)
         antenna = find_label(self->antennas, self->antenna_count, cut);
     for (int i = 0; i < self->factor_count && antenna >= 0; i++)

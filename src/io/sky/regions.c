@@ -14,7 +14,7 @@
 typedef struct reading {
     skf_lines lines;
     skf_arena *arena;
-    skf_region **end, *latest; /* of the list, and on this line */
+    skf_ds9_region **end, *latest; /* of the list, and on this line */
     int count;
     char frame[24];
 } reading;
@@ -63,7 +63,7 @@ static skf_status read_shape(reading *self, bool is_point, char *rest)
                         numbers);
     if (++self->count > SKF_MOST_REGIONS)
         return skf_fail(SKF_ERROR_INPUT, "there can be at most %d polygons and points", SKF_MOST_REGIONS);
-    skf_region *region =
+    skf_ds9_region *region =
         skf_arena_take(self->arena, 1, (int64_t)(sizeof *region + numbers * sizeof(double)), NULL);
     SKF_TRY(skf_arena_status(self->arena, "the regions"));
     region->line = self->lines.number;
@@ -90,7 +90,7 @@ static skf_status read_statement(reading *self, char *rest)
 }
 
 /* Takes the text from a shape's properties, and gives what follows those, or NULL. */
-static char *read_properties(skf_region *region, char *at)
+static char *read_properties(skf_ds9_region *region, char *at)
 {
     for (const char *key = at; *at && *at != ';'; at++) {
         if (isalpha((unsigned char)*at) && strchr(" \t#", at[-1]))
@@ -141,7 +141,7 @@ static skf_status read_lines(reading *self)
     }
 }
 
-skf_status skf_regions_read(const char *path, skf_arena *arena, skf_region **first)
+skf_status skf_regions_read(const char *path, skf_arena *arena, skf_ds9_region **first)
 {
     *first = NULL;
     reading self = {.arena = arena, .end = first};
