@@ -8,7 +8,7 @@ enum {
 };
 
 /* Along a piece, the fringes of class c make up to least_turns class_step^c turns. */
-static const double least_turns = 0.01, class_step = 1.4;
+static const double least_turns = 0.01, class_step = 1.2;
 
 /* A piece is resampled if that leaves at most this share of its rows. */
 static const double most_kept = 0.85;
@@ -131,7 +131,7 @@ static bool resample(cutting *c, int first, int rows, int live)
         turns += strides[axis] * c->delays->reach[axis] * c->path->highest * (rows - 1);
     const double lowest = ceil(log(turns / least_turns) / log(class_step));
     const int start = (int)fmin(fmax(lowest, 0), SKF_RATE_CLASSES);
-    for (int class = start; class < skf_min(start + 3, SKF_RATE_CLASSES); class += 2) {
+    for (int class = start; class < skf_min(start + 5, SKF_RATE_CLASSES); class += 4) {
         skf_track_piece **known = &cutter->known[rows - 1][class];
         if (!*known && !(*known = make_piece(cutter, rows, class)))
             cutter->has_no_memory = true;

@@ -16,7 +16,7 @@
 
 enum {
     SKF_MOST_PIECES = 8,
-    SKF_RATE_CLASSES = 26,
+    SKF_RATE_CLASSES = 44,
 };
 
 /* Delays, in turns per Hz and metre of u, v and w: at a field's centre, and how far from that at its corners.
