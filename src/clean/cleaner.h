@@ -22,6 +22,7 @@ typedef struct skf_clean_problem {
     double resolution; /* the finest fringe, in pixels; far below the beam where short baselines weigh most */
     const uint8_t *mask;                /* [y][x]; 0 where no component may be */
     double zenith_x, zenith_y, horizon; /* the centre and the radius of the sky, in pixels */
+    const uint8_t *blank;               /* [y][x], or NULL; 1 where there are no data, and so no noise */
 } skf_clean_problem;
 
 static inline bool skf_is_sky(const skf_clean_problem *problem, int x, int y)

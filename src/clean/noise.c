@@ -13,6 +13,11 @@ enum {
 static const double sigma_per_mad = 1.482602, fwhm_per_sigma = 2.354820;
 static const float share_of_minimum = 0.3F;
 
+static bool has_noise(const skf_clean_problem *problem, int x, int y)
+{
+    return skf_is_sky(problem, x, y) && !(problem->blank && problem->blank[(int64_t)y * problem->width + x]);
+}
+
 /* One of the sums that are added in quadrature. */
 static float sum_at(const skf_cleaner *cleaner, int first_plane, int x, int y)
 {
@@ -36,7 +41,7 @@ static double deviation_of_sum(const skf_cleaner *cleaner, int first_plane, floa
         const int64_t pixel = first + (int64_t)(skf_random_bits(&random) % (uint64_t)step);
         const int x = (int)(pixel % problem->width), y = (int)(pixel / problem->width);
         samples[count] = sum_at(cleaner, first_plane, x, y);
-        count += skf_is_sky(problem, x, y) && isfinite(samples[count]);
+        count += has_noise(problem, x, y) && isfinite(samples[count]);
     }
     if (count == 0)
         return 0;
@@ -81,7 +86,7 @@ static void sum_row_of_cells(void *context, int64_t row, int thread)
         for (int left = 0; left < width; left += side) {
             cell_sums *cell = &work->from[row * work->length + left / side], sums = *cell;
             for (int x = left; x < skf_min(left + side, width); x++) {
-                if (!skf_is_sky(&cleaner->problem, x, y))
+                if (!has_noise(&cleaner->problem, x, y))
                     continue;
                 sums.pixels++;
                 for (int first = 0; first < joining->planes; first += joining->group) {

@@ -13,7 +13,7 @@ typedef struct skf_noise {
     float *factors;
 } skf_noise;
 
-/* Scale 0 must be up to date. Pixels beyond the horizon do not count. */
+/* Scale 0 must be up to date. Pixels that are blank or beyond the horizon do not count. */
 skf_status skf_measure_noise(const skf_cleaner *cleaner, skf_noise *noise);
 void skf_noise_free(skf_noise *noise);
 

@@ -44,12 +44,7 @@ int64_t skf_channel_set_bytes(const skf_observation *observation, const skf_plan
     const skf_clean_problem problem = outline_problem(observation, geometry);
     /* A model takes the place of a PSF. */
     return (images + options->pol_count - 1 + options->clean->continues) * skf_raster_bytes(geometry) +
-           geometry->pixels_x * geometry->pixels_y + skf_cleaner_bytes(&problem);
-}
-
-static int64_t gains_in_channel(const skf_channel_set *set)
-{
-    return (int64_t)set->observation->options.pol_count * (set->facets->outlines.count + 1);
+           geometry->pixels_x * geometry->pixels_y * (options->facets ? 2 : 1) + skf_cleaner_bytes(&problem);
 }
 
 /* Finds what is wrong with the scales or the mask before any gridding. */
@@ -83,15 +78,14 @@ skf_status skf_channel_set_open(skf_channel_set *set, const skf_facets *facets,
     const skf_observation *observation = facets->observation;
     const skf_image_options *options = &observation->options;
     const int64_t bytes = skf_held_bytes(observation->context, geometry);
-    *set = (skf_channel_set){observation, geometry, facets, earlier_edition,
+    *set = (skf_channel_set){observation, geometry, earlier_edition,
                              .channels = skf_channels_in_set(observation)};
     set->facts = SKF_TAKE(&set->arena, set->channels, skf_part_facts);
     set->residuals = skf_arena_take(&set->arena, (int64_t)set->channels * options->pol_count, bytes, NULL);
     set->model = skf_arena_take(&set->arena, options->clean ? options->pol_count : 0, bytes, NULL);
     set->psfs = skf_alloc(options->psf ? set->channels : 0, bytes);
     set->mask = SKF_TAKE(&set->arena, options->clean ? geometry->pixels_x * geometry->pixels_y : 0, uint8_t);
-    if (options->solutions)
-        set->gains = SKF_TAKE(&set->arena, set->channels * gains_in_channel(set), double);
+    set->gains = skf_make_mean_gains(&set->arena, facets, set->channels);
     if (set->arena.failed || !set->psfs)
         return skf_no_memory("the images");
     for (int channel = 0; channel < set->channels; channel++)
@@ -123,41 +117,6 @@ char *skf_psf_of(const skf_channel_set *set, int channel)
                                                       : NULL;
 }
 
-const double *skf_gains_of(const skf_channel_set *set, int channel, int pol)
-{
-    return set->gains + channel * gains_in_channel(set) + pol * (set->facets->outlines.count + 1);
-}
-
-void skf_note_gains(skf_channel_set *set, int channel)
-{
-    const skf_facets *facets = set->facets;
-    if (!set->gains || set->observation->options.psf_only)
-        return;
-    memcpy(set->gains + channel * gains_in_channel(set), facets->gains,
-           gains_in_channel(set) * sizeof(double));
-    int blank = 0, first = 0;
-    for (int i = facets->outlines.count - 1; i >= 0 && set->facts[channel].weight_sums[0] > 0; i--)
-        if (facets->gains[i] == 0 && facets->outlines.list[i].is_selected &&
-            facets->map.boxes[i].end[0] > 0) {
-            blank++;
-            first = i;
-        }
-    if (blank > 0)
-        skf_warn_user(
-            set->observation,
-            "in output channel %d, all solutions are flagged for %d of the facets, such as %s; they are "
-            "blank there%s",
-            set->facts[channel].part.channel, blank, facets->outlines.list[first].name,
-            set->observation->channels.count > 1 ? ", and too faint in the MFS images" : "");
-}
-
-void skf_to_true_flux(const skf_channel_set *set, int channel, char *images)
-{
-    for (int pol = 0; set->gains && pol < set->observation->options.pol_count; pol++)
-        skf_scale_facets(&set->facets->map, images + pol * skf_raster_bytes(set->geometry),
-                         skf_gains_of(set, channel, pol), -1);
-}
-
 /* The file counts as true flux, as it does where it is subtracted. */
 static skf_status read_earlier_model(const skf_channel_set *set, int channel, int pol, void *pixels)
 {
@@ -167,8 +126,8 @@ static skf_status read_earlier_model(const skf_channel_set *set, int channel, in
     skf_name_product(observation, observation->options.name, set->facts[channel].part, SKF_PRODUCT_MODEL, pol,
                      set->earlier_edition, name);
     SKF_TRY(skf_read_earlier_image(observation, set->geometry, name, pixels, &weight_sum));
-    if (set->gains)
-        skf_scale_facets(&set->facets->map, pixels, skf_gains_of(set, channel, pol), 1);
+    if (set->gains.facets)
+        skf_scale_facets(&set->gains.facets->map, pixels, skf_gains_of(&set->gains, channel, pol), 1);
     return skf_ok();
 }
 
@@ -239,6 +198,12 @@ skf_status skf_start_cleaning(skf_channel_set *set, skf_beam beam, double longes
                              ? fmax(1 / longest_baseline, observation->options.taper) / set->geometry->scale_x
                              : beam.minor;
     problem.mask = set->mask;
+    if (set->gains.facets) {
+        uint8_t *blank = SKF_TAKE(&set->arena, (int64_t)problem.width * problem.height, uint8_t);
+        SKF_TRY(skf_arena_status(&set->arena, "cleaning"));
+        skf_mask_blank_facets(&set->gains, blank, set->mask);
+        problem.blank = blank;
+    }
     SKF_TRY(skf_cleaner_open(&set->cleaner, &problem, set->psfs));
     skf_free(set->psfs);
     set->psfs = NULL;
@@ -285,6 +250,7 @@ static void tell_progress(const skf_channel_set *set, int index)
 skf_status skf_clean_residuals(skf_channel_set *set, bool *needs_major_cycle)
 {
     *needs_major_cycle = false;
+    skf_lend_facets(&set->gains, set->residuals);
     for (int i = 0; i < set->model_count; i++) {
         bool has_changed;
         if (set->models[i].is_finished)

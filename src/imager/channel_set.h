@@ -4,17 +4,16 @@
 #define SKF_IMAGER_CHANNEL_SET_H
 
 #include "clean/minor.h"
-#include "imager/facets/facets.h"
+#include "imager/facets/gains.h"
 #include "imager/products.h"
 
 /* It starts as zeros. Channels count from the first of the set. */
 typedef struct skf_channel_set {
     const skf_observation *observation;
     const skf_plan_options *geometry;
-    const skf_facets *facets;
     skf_edition earlier_edition; /* of the model files that the run continues from */
     int channels;
-    double *gains;         /* [channel], each as in skf_facets; NULL without solutions */
+    skf_mean_gains gains;  /* All the images are in apparent flux. */
     skf_part_facts *facts; /* [channels] */
     char *residuals;       /* [channel][pol][y][x]; at first the dirty images */
     char *psfs;            /* [channel][y][x], until the cleaner has them */
@@ -41,15 +40,6 @@ void skf_channel_set_close(skf_channel_set *set);
 /* A channel's images; NULL in a set of zeros, and for a PSF that the options do not ask for. */
 char *skf_residuals_of(const skf_channel_set *set, int channel);
 char *skf_psf_of(const skf_channel_set *set, int channel);
-
-/* Keeps the facets' gains, once a channel's dirty images are made. */
-void skf_note_gains(skf_channel_set *set, int channel);
-
-/* By facet. */
-const double *skf_gains_of(const skf_channel_set *set, int channel, int pol);
-
-/* Divides images [pol][y][x] by those, if there are any. All the set's own are in apparent flux. */
-void skf_to_true_flux(const skf_channel_set *set, int channel, char *images);
 
 /* Once the dirty images, the PSFs and the facts are there. `beam` is that of all channels together, and the
  * longest baseline is in wavelengths, or 0 if it is not known. */

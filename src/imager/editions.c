@@ -53,11 +53,14 @@ static skf_status allocate(skf_editions *self)
     return skf_ok();
 }
 
-skf_status skf_editions_open(skf_editions *editions, const skf_observation *observation,
+skf_status skf_editions_open(skf_editions *editions, const skf_facets *facets,
                              const skf_plan_options *geometry, skf_image_result *result)
 {
+    const skf_observation *observation = facets->observation;
     const skf_image_options *options = &observation->options;
-    *editions = (skf_editions){.plain = {observation, geometry, options->name, .result = result}};
+    *editions =
+        (skf_editions){.plain = {observation, geometry, options->name, .result = result,
+                                 .map = facets->are_used && !options->psf_only ? &facets->map : NULL}};
     if (has_corrected(options))
         editions->corrected = outline_corrected(&editions->plain);
     SKF_TRY(skf_agree(observation->context, allocate(editions)));
@@ -98,7 +101,7 @@ skf_status skf_publish_dirty(skf_editions *editions, const skf_channel_set *set,
     if (!editions->corrected.plain)
         return skf_ok();
     if (!set->observation->options.clean)
-        skf_to_true_flux(set, channel, dirty);
+        skf_apply_gains(&set->gains, channel, dirty, -1);
     return skf_write_dirty(&editions->corrected, facts, dirty, NULL);
 }
 
@@ -106,12 +109,14 @@ skf_status skf_publish_cleaned(skf_editions *editions, const skf_channel_set *se
 {
     const skf_part_facts *facts = &set->facts[channel];
     char *residual = skf_residuals_of(set, channel);
+    skf_apply_gains(&set->gains, channel, set->model, 0);
+    skf_apply_gains(&set->gains, channel, residual, 0);
     if (!editions->corrected.plain)
         return skf_write_cleaned(&editions->plain, facts, set->model, residual);
     skf_copy_array(set->observation->context->pool, editions->residual, residual,
                    set->observation->options.pol_count * skf_raster_bytes(set->geometry));
     SKF_TRY(skf_write_cleaned(&editions->plain, facts, set->model, residual));
-    skf_to_true_flux(set, channel, set->model);
-    skf_to_true_flux(set, channel, editions->residual);
+    skf_apply_gains(&set->gains, channel, set->model, -1);
+    skf_apply_gains(&set->gains, channel, editions->residual, -1);
     return skf_write_cleaned(&editions->corrected, facts, set->model, editions->residual);
 }

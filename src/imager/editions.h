@@ -17,7 +17,7 @@ typedef struct skf_editions {
 int64_t skf_editions_bytes(const skf_observation *observation, const skf_plan_options *geometry);
 
 /* As skf_products_open() and skf_products_close(). */
-skf_status skf_editions_open(skf_editions *editions, const skf_observation *observation,
+skf_status skf_editions_open(skf_editions *editions, const skf_facets *facets,
                              const skf_plan_options *geometry, skf_image_result *result);
 void skf_editions_close(skf_editions *editions);
 

@@ -55,6 +55,9 @@ static skf_status check_cleaning(const skf_image_options *options, const skf_cle
     if (clean->continues && options->cube)
         return skf_fail(SKF_ERROR_ARGUMENT,
                         "a cube cannot continue from its own model; subtract that instead");
+    if (clean->continues && options->selected_facets)
+        return skf_fail(SKF_ERROR_ARGUMENT,
+                        "a run that continues from its own model must have all of its facets");
     if (clean->continues && options->model)
         return skf_fail(SKF_ERROR_ARGUMENT,
                         "a run that continues from its own model cannot subtract another");

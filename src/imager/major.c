@@ -59,7 +59,8 @@ static skf_status write_dirty(job *self, int channel, bool is_gridded)
     }
     SKF_TRY(reuse(self, channel, self->options->reuse_dirty, SKF_PRODUCT_DIRTY));
     SKF_TRY(reuse(self, channel, self->options->reuse_psf, SKF_PRODUCT_PSF));
-    skf_note_gains(set, channel);
+    skf_note_gains(&set->gains, channel, facts->weight_sums[0] > 0 ? facts->part.channel : -1);
+    facts->gains = skf_gains_of(&set->gains, channel, 0);
     return skf_publish_dirty(&self->editions, set, channel);
 }
 
@@ -97,7 +98,7 @@ static skf_status write_cleaned(job *self)
 static skf_status draw_true_model(skf_channel_set *set, int channel)
 {
     SKF_TRY(skf_draw_model(set, channel));
-    skf_to_true_flux(set, channel, set->model);
+    skf_apply_gains(&set->gains, channel, set->model, -1);
     return skf_ok();
 }
 
@@ -159,7 +160,8 @@ skf_status skf_image_and_clean(skf_imager *imager)
                 .channels = skf_channels_in_set(observation)};
     if (self.options->clean && self.options->clean->saves_model)
         SKF_TRY(skf_check_prediction(observation));
-    skf_status status = skf_editions_open(&self.editions, observation, &imager->geometry, &imager->result);
+    skf_status status =
+        skf_editions_open(&self.editions, &imager->facets, &imager->geometry, &imager->result);
     for (skf_part *first = &self.first; first->interval < imager->info.intervals && status.code == SKF_OK;
          first->interval++)
         for (first->channel = 0; first->channel < imager->info.channels && status.code == SKF_OK;

@@ -86,7 +86,16 @@ static int choose_edition(const skf_observation *observation, skf_naming *chosen
             memcpy(pols, found, sizeof found);
         }
     }
-    return count > 0 ? count : choose_naming(observation, SKF_PLAIN, chosen, pols);
+    if (count == 0)
+        return choose_naming(observation, SKF_PLAIN, chosen, pols);
+    char name[PATH_MAX];
+    skf_naming plain = *chosen;
+    plain.edition = SKF_PLAIN;
+    if (written_at(name_file(options->model, plain, (skf_part){0, 0}, pols[0], name)) > newest + 1)
+        skf_warn_user(observation,
+                      "the model is taken from its -%spb files, which may be of an earlier run: %s is newer",
+                      chosen->edition == SKF_FPB ? "f" : "", name);
+    return count;
 }
 
 /* A run writes its intervals and channels in rising order, so a file that falls back is from an earlier one

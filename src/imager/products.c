@@ -119,6 +119,11 @@ static skf_rows rows_of(const skf_products *products, const void *pixels)
     return skf_rows_of(products->observation->context, products->geometry, pixels);
 }
 
+static int64_t count_facets(const skf_products *products)
+{
+    return products->map ? products->map->outlines->count + 1 : 0;
+}
+
 static skf_status open_on_holder(skf_products *products)
 {
     const skf_observation *observation = products->observation;
@@ -139,7 +144,9 @@ static skf_status open_on_holder(skf_products *products)
         if (count > 0 && !products->mfs[product])
             return skf_no_memory("the images");
     }
-    return skf_ok();
+    products->mfs_weights =
+        skf_alloc(observation->options.pol_count * count_facets(products), sizeof(double));
+    return products->mfs_weights ? skf_ok() : skf_no_memory("the images");
 }
 
 skf_status skf_products_open(skf_products *products)
@@ -155,6 +162,7 @@ void skf_products_close(skf_products *products)
     skf_cubes_close(&products->cubes, skf_fail(SKF_ERROR_OUTPUT, "the run has failed"));
     for (skf_product product = 0; product < SKF_PRODUCT_COUNT; product++)
         skf_free(products->mfs[product]);
+    skf_free(products->mfs_weights);
 }
 
 /* Writing files. */
@@ -344,7 +352,11 @@ static void add_to_mfs(skf_products *products, const skf_part_facts *facts, skf_
         if (facts->part.channel == 0)
             skf_copy_array(pool, mfs, NULL, bytes);
         skf_add_array(pool, mfs, facts->weight_sums[pol], images + pol * bytes, pixels, geometry->precision);
-        if (ends_with_mfs(products, facts->part) && products->mfs_facts.weight_sums[pol] > 0)
+        if (!ends_with_mfs(products, facts->part))
+            continue;
+        if (products->map && product != SKF_PRODUCT_PSF)
+            skf_scale_facets(products->map, mfs, products->mfs_weights + pol * count_facets(products), -1);
+        else if (products->mfs_facts.weight_sums[pol] > 0)
             skf_scale_array(pool, mfs, 1 / products->mfs_facts.weight_sums[pol], pixels, geometry->precision);
     }
 }
@@ -422,6 +434,9 @@ skf_status skf_write_dirty(skf_products *products, skf_part_facts *facts, const 
     for (int pol = 0; pol < observation->options.pol_count; pol++) {
         mfs->weight_sums[pol] += facts->weight_sums[pol];
         mfs->visibility_weight_sums[pol] += facts->visibility_weight_sums[pol];
+        for (int64_t i = pol * count_facets(products); i < (pol + 1) * count_facets(products); i++)
+            products->mfs_weights[i] = (facts->part.channel > 0 ? products->mfs_weights[i] : 0) +
+                                       (facts->gains[i] > 0 ? facts->weight_sums[pol] : 0);
     }
     add_to_mfs(products, facts, SKF_PRODUCT_DIRTY, dirty);
     add_to_mfs(products, facts, SKF_PRODUCT_PSF, psf);

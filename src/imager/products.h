@@ -4,6 +4,7 @@
 #define SKF_IMAGER_PRODUCTS_H
 
 #include "imager/cube.h"
+#include "imager/facets/map.h"
 
 #define SKF_PRODUCT_COUNT (SKF_PRODUCT_RESTORED + 1)
 
@@ -11,7 +12,8 @@
 typedef struct skf_part_facts {
     skf_part part;
     double weight_sums[SKF_MAX_POLS], visibility_weight_sums[SKF_MAX_POLS];
-    skf_beam beam; /* NaN if there is none */
+    skf_beam beam;       /* NaN if there is none */
+    const double *gains; /* [pol][facet] as in skf_facets, where there is a map */
 } skf_part_facts;
 
 /* One family of files. It starts as zeros but for the first group. */
@@ -22,9 +24,11 @@ typedef struct skf_products {
     unsigned left_out;                /* a bit for each product that the options ask for, but this has not */
     const struct skf_products *plain; /* whose -pb edition it is, and whose beams it takes; or NULL */
     skf_image_result *result;         /* gets the figures of the model and the residual */
+    const skf_facet_map *map;         /* or NULL */
 
     char *mfs[SKF_PRODUCT_COUNT]; /* sums, yet to be divided by their weights */
     skf_part_facts mfs_facts;
+    double *mfs_weights; /* [pol][facet]: of the channels in which it is not blank */
     skf_cubes cubes;
 } skf_products;
 

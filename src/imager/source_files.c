@@ -12,12 +12,15 @@ static const float *find_true_flux(const skf_channel_set *set, const skf_compone
     const skf_scale *scale = &cleaner->scales[component->scale];
     const int64_t x = skf_column_of(cleaner, scale, component->x),
                   y = skf_row_of(cleaner, scale, component->y);
-    const int facet = skf_facet_at(&set->facets->map, skf_min(skf_max(x, 0), set->geometry->pixels_x - 1),
-                                   skf_min(skf_max(y, 0), set->geometry->pixels_y - 1));
+    const int facet =
+        skf_facet_at(&set->gains.facets->map, skf_min(skf_max(x, 0), set->geometry->pixels_x - 1),
+                     skf_min(skf_max(y, 0), set->geometry->pixels_y - 1));
     memset(flux, 0, cleaner->joining.channels * sizeof *flux);
-    for (int channel = 0; channel < set->channels; channel++)
+    for (int channel = 0; channel < set->channels; channel++) {
+        const int lender = (int)skf_max(skf_find_lender(&set->gains, channel, 0, facet), 0);
         flux[skf_joined_channel(cleaner, channel)] +=
-            (float)(skf_share_of_channel(cleaner, channel) * skf_gains_of(set, channel, 0)[facet]);
+            (float)(skf_share_of_channel(cleaner, channel) * skf_gains_of(&set->gains, lender, 0)[facet]);
+    }
     for (int i = 0; i < cleaner->joining.channels; i++)
         flux[i] = flux[i] > 0 ? component->flux[i] / flux[i] : 0;
     return flux;
@@ -82,7 +85,7 @@ static skf_status write_edition(const skf_channel_set *set, skf_edition edition)
 skf_status skf_write_sources(const skf_channel_set *set)
 {
     skf_edition last = SKF_PLAIN;
-    if (set->gains)
+    if (set->observation->options.solutions)
         last = skf_writes_fpb(set->observation) ? SKF_FPB : SKF_PB;
     for (skf_edition edition = SKF_PLAIN; edition <= last; edition++)
         SKF_TRY(write_edition(set, edition));

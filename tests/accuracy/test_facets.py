@@ -225,11 +225,11 @@ SOURCES = [
 CLEAN = ["--clean", "--auto-threshold", 1, "--auto-mask", 4, "--weight", "briggs:0"]
 
 
-def corrupt_sky(hands):
+def corrupt_sky(hands, sources=SOURCES):
     """Writes the sky as it is, and as known gains leave it."""
-    pure = skies.see(SOURCES, noise=0.05, frequencies=np.linspace(140e6, 160e6, 4))
+    pure = skies.see(sources, noise=0.05, frequencies=np.linspace(140e6, 160e6, 4))
     gains, model = solve(pure, hands, times=(2, 8)), np.zeros(SHAPE)
-    for source in SOURCES:
+    for source in sources:
         model[source.y, source.x] = source.flux
     seen = skies.see([], noise=0.05, frequencies=pure.frequencies)
     seen.data[..., 0] += facetfiles.predict(seen, gains, model, (1, 0))
@@ -254,6 +254,22 @@ def test_cleaning_recovers_fluxes_and_noise(skyfold, hands, more):
     assert pixels("a-residual.fits").std() == pytest.approx(pixels("pure-residual.fits").std(), rel=0.1)
     left = (seen.data - column())[..., [0, 3]]
     assert (left if more else left.mean(axis=-1) * np.sqrt(2)).real.std() == pytest.approx(0.05, rel=0.05)
+
+
+@pytest.mark.parametrize("more", [[], ["--local-rms"]])
+def test_blank_facets_count_for_nothing_in_cleaning(skyfold, more):
+    seen = corrupt_sky(1, SOURCES[:1])
+    source, gains = SOURCES[0], solve(seen, 1, times=(2, 8))
+    facet = FACET[source.y, source.x]
+    gains["amplitude000"].weights[:, 0, :, facet] = 0  # the lower half of the band
+    write_h5parm("s.h5", gains)
+    joined = ["--channels-out", 4, "--join-channels", "--fit-spectral-pol", 2, "--source-list"]
+    skyfold(*IMAGE, *CLEAN, *joined, *more, "--select-facets", f"P{facet}")
+    assert report("a.json")["clean"]["stopped_by"] == "threshold"
+    assert not pixels("a-0001-image-pb.fits").any() and not pixels("a-MFS-model.fits")[facet != FACET].any()
+    listed = sum(float(line.split(",")[4]) for line in Path("a-sources-pb.txt").read_text().splitlines()[1:])
+    found = [pixels(f"a-{part}-image-pb.fits")[source.y, source.x] for part in ["0002", "0003", "MFS"]]
+    assert [listed, *found] == pytest.approx([source.flux] * 4, rel=0.02)
 
 
 def test_a_pipelines_run_continued_with_its_source_lists(skyfold):

@@ -70,6 +70,7 @@ REGIONS = {
     "one line": ";".join(["ICRS", *POLYGONS]).encode(),
     "points first": "\n".join(["j2000", *POINTS[::-1], *POLYGONS]).encode(),
     "points last": "\n".join(["fk5", *POLYGONS, *POINTS]).encode(),
+    "one point, drawn last": "\n".join(["fk5", *POLYGONS, POINTS[0]]).encode(),
     "properties": TEXT.replace("fk5", 'global color=green font="helvetica 10 normal" dashlist=8 3\nfk5')
     .replace("# text={", '# point=cross font="a; b" text = {a; ')
     .encode(),
@@ -174,9 +175,10 @@ JONES = replace(change("pol", ["XX", "XY", "YX", "YY"])["phase000"], values=np.o
     [
         (
             change("ant", ["A0", "A1", "B2", "A3"]),
-            "the solutions s.h5 lack the antenna 'A2', which is number 2 of",
+            "s.h5 lack the antenna 'A2', or have it twice; it is number 2 of",
         ),
-        (change("ant", ["A0", "A1", "A1", "A3"]), "two antennas named 'A1'"),
+        (change("ant", ["A0", "A1", "A1", "A3"]), "the antenna 'A1', or have it twice"),
+        (change("pol", ["XY", "YX"]), "the cross hand XY"),
         (change("ant", ["A0"]), "no list 'ant' of the 4 values"),
         (change("time", AXIS["time"] + 86400), "phase000 of s.h5: its times, as MJD, run from 60001"),
         (change("time", AXIS["time"] - 100), "do not cover 60000.00"),
@@ -212,6 +214,28 @@ def test_solutions_that_are_refused(image, gains, words):
 )
 def test_options_that_are_refused(image, options, words, status):
     assert words in image(*options.split(), status=status)
+
+
+def test_directions_that_cannot_be_right(image):
+    write_h5parm("s.h5", GAINS, directions=DIRECTIONS[[0, *range(9)]])
+    assert "[P0] and [P1] are at the same place" in image(status=1)
+    write_h5parm("s.h5", GAINS, directions=DIRECTIONS * [1, -1])
+    assert "degrees from a facet" in image(status=1)
+
+
+def test_midway_between_two_solutions_the_earlier_counts(image):
+    gains = change("time", SEEN.times[0] + 80.0 * np.arange(4))
+    gains["phase000"].axes["freq"] = 140e6 + 4e5 * np.arange(3)
+    write_h5parm("s.h5", gains)
+    assert direct.relative_error(image(), facetfiles.image(SEEN, gains)[1]) < 1e-4
+
+
+def test_unused_antennas_may_share_a_name(image):
+    gains = solve(track(antennas=6, steps=6, channels=3))
+    for table in gains.values():
+        table.axes["ant"][4:] = "", ""
+    write_h5parm("s.h5", gains)
+    assert direct.relative_error(image(), facetfiles.image(SEEN, gains)[1]) < 1e-4
 
 
 def test_other_inputs_and_models_are_refused(image, skyfold, ms):

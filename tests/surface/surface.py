@@ -212,7 +212,8 @@ def python(build, _launch):
     with mock.patch.dict(sys.modules), mock.patch("sys.dont_write_bytecode", True):
         for name in [name for name in sys.modules if name.startswith("skyfold.")]:
             del sys.modules[name]
-        sys.modules.update({"skyfold": package, "skyfold._core": mock.Mock(list_options=lambda: [{}] * 3)})
+        core = mock.Mock(list_options=lambda: [{}] * 3, list_solar_options=list)
+        sys.modules.update({"skyfold": package, "skyfold._core": core})
         package.__spec__.loader.exec_module(package)
         wgridder = importlib.import_module("skyfold.wgridder")
     yield "__version__", ""

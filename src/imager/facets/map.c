@@ -263,11 +263,17 @@ static void cut_out_span(const painting *p, span s, char *in_whole, char *in_box
         memset(in_box, 0, bytes);
 }
 
+static void copy_span(const painting *p, span s, char *in_whole, char *in_box)
+{
+    if (s.facet == p->facet)
+        cut_out_span(p, s, in_whole, in_box);
+}
+
 static void scale_span(const painting *p, span s, char *in_whole, char *in_box)
 {
     const skf_precision precision = p->map->geometry.precision;
     const double factor = p->factors[s.facet] != 0 ? pow(p->factors[s.facet], p->power) : 0;
-    for (int i = 0; i < s.end - s.first; i++)
+    for (int i = 0; i < s.end - s.first && factor != 1; i++)
         skf_set_real(in_box, i, factor * skf_real_at(in_whole, i, precision), precision);
 }
 
@@ -281,8 +287,17 @@ void skf_cut_out_facet(const skf_facet_map *map, int facet, const void *whole, v
     paint((painting){map, map->boxes[facet], cut_out_span, (char *)whole, box, .facet = facet});
 }
 
+static skf_box all_of(const skf_facet_map *map)
+{
+    return (skf_box){.end = {map->geometry.pixels_x, map->geometry.pixels_y}};
+}
+
+void skf_copy_facet(const skf_facet_map *map, int facet, void *to, const void *from)
+{
+    paint((painting){map, all_of(map), copy_span, (char *)from, to, .facet = facet});
+}
+
 void skf_scale_facets(const skf_facet_map *map, void *image, const double *factors, int power)
 {
-    const skf_box all = {.end = {map->geometry.pixels_x, map->geometry.pixels_y}};
-    paint((painting){map, all, scale_span, image, image, .power = power, factors});
+    paint((painting){map, all_of(map), scale_span, image, image, .power = power, factors});
 }

@@ -46,7 +46,10 @@ skf_plan_options skf_geometry_of_box(const skf_plan_options *whole, skf_box box)
 void skf_add_facet(const skf_facet_map *map, int facet, void *whole, const void *box);
 void skf_cut_out_facet(const skf_facet_map *map, int facet, const void *whole, void *box);
 
-/* Multiplies each facet's pixels by factors[facet] to the `power` of 1 or -1. A factor of 0 gives 0. */
+/* Between two whole images. */
+void skf_copy_facet(const skf_facet_map *map, int facet, void *to, const void *from);
+
+/* Multiplies each facet's pixels by factors[facet] to a `power`. A factor of 0 gives 0. */
 void skf_scale_facets(const skf_facet_map *map, void *image, const double *factors, int power);
 
 #endif

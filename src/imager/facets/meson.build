@@ -1,1 +1,1 @@
-skyfold_sources += files('facets.c', 'map.c', 'outlines.c', 'pieces.c', 'solutions.c', 'sweep.c', 'tracks.c')
+skyfold_sources += files('facets.c', 'gains.c', 'map.c', 'outlines.c', 'pieces.c', 'solutions.c', 'sweep.c', 'tracks.c')

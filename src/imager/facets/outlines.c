@@ -87,13 +87,14 @@ static skf_status add_polygon(skf_outlines *self, skf_arena *arena, const skf_ds
     return skf_ok();
 }
 
-/* A point follows its polygon. In a file that has them otherwise, it belongs to the one that it lies in. */
+/* Where each polygon is followed by a point, that is its own. Else a point belongs to the one that it lies
+ * in. */
 static skf_status add_points(skf_outlines *self, const skf_ds9_region *regions, skf_sky_point centre,
                              bool *has_point)
 {
     bool alternate = regions->corner_count > 1;
-    for (const skf_ds9_region *region = regions; region->next; region = region->next)
-        alternate &= region->corner_count > 1 || region->next->corner_count > 1;
+    for (const skf_ds9_region *region = regions; region; region = region->next)
+        alternate &= (region->corner_count > 1) == (region->next && region->next->corner_count == 1);
     int polygons = 0;
     for (const skf_ds9_region *point = regions; point; point = point->next) {
         double lm[2];

@@ -145,7 +145,8 @@ skf_status skf_check_antenna(const skf_solutions *solutions, int input, int ante
     const skf_input *own = &solutions->observation->inputs->inputs[input];
     if (solutions->inputs[input].antennas[antenna] >= 0)
         return skf_ok();
-    return skf_fail(SKF_ERROR_INPUT, "the solutions %s lack the antenna '%s', which is number %d of %s",
+    return skf_fail(SKF_ERROR_INPUT,
+                    "the solutions %s lack the antenna '%s', or have it twice; it is number %d of %s",
                     solutions->inputs[input].source->path, own->antenna_names[antenna], antenna, own->path);
 }
 

@@ -27,7 +27,7 @@ typedef struct skf_gains {
 } skf_gains;
 
 typedef struct skf_gains_table {
-    /* -1 if it has no such antenna. */
+    /* Below 0 unless it has one antenna of that name. */
     int (*find_antenna)(const skf_gains *gains, const char *name);
 
     /* Fails unless it has gains for all of a window of any size, which is that of the input at `path`. */

@@ -15,6 +15,9 @@ enum {
     STORED_NAME = 16, /* letters, to which the format cuts the name of an antenna */
 };
 
+/* Between a facet and its direction. */
+static const double farthest_degrees = 45;
+
 /* A table, and its indices of what the caller counts. */
 typedef struct factor {
     skf_soltab table;
@@ -202,6 +205,11 @@ static skf_status match_hands(h5parm *self, factor *f)
     if (hands > 2)
         return skf_fail(SKF_ERROR_INPUT,
                         "it has full Jones matrices, but only scalar and diagonal gains can be applied");
+    for (int i = 0; i < hands && hands == 2; i++)
+        if (strcasestr("XY YX RL LR", f->table.labels[SKF_BY_HAND][i].text) &&
+            f->table.labels[SKF_BY_HAND][i].text[1])
+            return skf_fail(SKF_ERROR_INPUT, "it is of the cross hand %s",
+                            f->table.labels[SKF_BY_HAND][i].text);
     if (hands == 2) {
         const bool is_reversed = strspn(f->table.labels[SKF_BY_HAND]->text, "YyLl") > 0;
         f->hands[!is_reversed] = 1;
@@ -215,13 +223,38 @@ static double cosine_between(const double a[2], const double b[2])
     return sin(a[1]) * sin(b[1]) + cos(a[1]) * cos(b[1]) * cos(a[0] - b[0]);
 }
 
+static skf_status find_nearest(const factor *f, const double *places, const double direction[2], int *nearest)
+{
+    const skf_label *labels = f->table.labels[SKF_BY_DIRECTION];
+    double most = -INFINITY;
+    int twin = -1;
+    for (int i = 0; i < f->table.lengths[SKF_BY_DIRECTION]; i++) {
+        const double cosine = cosine_between(direction, places + 2 * i);
+        if (cosine > most) {
+            most = cosine;
+            *nearest = i;
+            twin = -1;
+        } else if (places[2 * i] == places[2 * *nearest] && places[2 * i + 1] == places[2 * *nearest + 1]) {
+            twin = i;
+        }
+    }
+    if (twin >= 0)
+        return skf_fail(SKF_ERROR_INPUT, "its directions %s and %s are at the same place",
+                        labels[*nearest].text, labels[twin].text);
+    if (most < cos(farthest_degrees * M_PI / 180))
+        return skf_fail(SKF_ERROR_INPUT,
+                        "its nearest direction, %s, is %.0f degrees from a facet; is it of another field?",
+                        labels[*nearest].text, acos(fmax(most, -1)) * 180 / M_PI);
+    return skf_ok();
+}
+
 static skf_status match_directions(h5parm *self, factor *f, hid_t solset, const double (*directions)[2],
                                    int count)
 {
     const int64_t solved = f->table.lengths[SKF_BY_DIRECTION], sources = skf_hdf_count(solset, "source");
     const skf_label *labels = f->table.labels[SKF_BY_DIRECTION];
     f->directions = SKF_TAKE(&self->arena, count, int);
-    double *nearest = SKF_TAKE(&self->arena, count, double);
+    double *own_places = SKF_TAKE(&self->arena, 2 * solved, double);
     SKF_TRY(skf_arena_status(&self->arena, "the solutions"));
     self->gains.direction_count = (int)skf_max(self->gains.direction_count, labels ? solved : 0);
     if (solved == 1)
@@ -235,14 +268,10 @@ static skf_status match_directions(h5parm *self, factor *f, hid_t solset, const 
             return skf_fail(SKF_ERROR_INPUT,
                             "the table 'source' has no RA and Dec, in radians, for its direction %s",
                             labels[own].text);
-        for (int i = 0; i < count; i++) {
-            const double cosine = cosine_between(directions[i], places + 2 * source);
-            if (own == 0 || cosine > nearest[i]) {
-                nearest[i] = cosine;
-                f->directions[i] = own;
-            }
-        }
+        memcpy(own_places + 2 * own, places + 2 * source, 2 * sizeof *places);
     }
+    for (int i = 0; i < count; i++)
+        SKF_TRY(find_nearest(f, own_places, directions[i], &f->directions[i]));
     return skf_ok();
 }
 
@@ -252,11 +281,11 @@ static skf_status match_antennas(h5parm *self, factor *f)
     const int64_t count = f->table.lengths[SKF_BY_ANTENNA];
     f->antennas = SKF_TAKE(&self->arena, self->antenna_count, int);
     SKF_TRY(skf_arena_status(&self->arena, "the solutions"));
-    for (int i = 0; labels && i < count; i++)
-        if (find_label(labels, i, labels[i].text) >= 0)
-            return skf_fail(SKF_ERROR_INPUT, "it has two antennas named '%s'", labels[i].text);
-    for (int i = 0; labels && i < self->antenna_count; i++)
-        f->antennas[i] = find_label(labels, count, self->antennas[i].text);
+    for (int i = 0; labels && i < self->antenna_count; i++) {
+        const int found = find_label(labels, count, self->antennas[i].text);
+        const bool is_twice = find_label(labels + found + 1, count - found - 1, self->antennas[i].text) >= 0;
+        f->antennas[i] = is_twice ? -1 : found;
+    }
     return skf_ok();
 }
 
@@ -347,7 +376,7 @@ skf_status skf_h5parm_open(const char *path, const char *tables, const double (*
     H5E_END_TRY
     SKF_TRY(status);
     for (factor *f = self->factors; f < self->factors + self->factor_count; f++) {
-        SKF_TRY(about(self, f, match_antennas(self, f)));
+        SKF_TRY(match_antennas(self, f));
         const int64_t whole = skf_soltab_bytes(&f->table, INT64_MAX, INT64_MAX);
         f->is_whole = whole <= room / self->factor_count;
         self->gains.bytes +=

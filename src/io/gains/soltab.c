@@ -109,7 +109,7 @@ void skf_soltab_close(skf_soltab *table)
     SKF_HDF_CLOSE(table->values.dataset, table->weights.dataset);
 }
 
-/* Of two that are equally near, the later. */
+/* Of two that are equally near, the earlier, as in WSClean. */
 static const node *nearest_node(const skf_soltab *table, skf_soltab_axis axis, double value)
 {
     const node *low = table->nodes[axis], *high = low + table->lengths[axis] - 1;
@@ -117,7 +117,7 @@ static const node *nearest_node(const skf_soltab *table, skf_soltab_axis axis, d
         const node *middle = low + (high - low) / 2;
         *(middle->value <= value ? &low : &high) = middle;
     }
-    return value - low->value < high->value - value ? low : high;
+    return value - low->value <= high->value - value ? low : high;
 }
 
 int64_t skf_soltab_nearest(const skf_soltab *table, skf_soltab_axis axis, double value)
