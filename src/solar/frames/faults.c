@@ -12,21 +12,22 @@ static double field_of(const skf_verdicts *verdicts, int64_t frame, size_t field
     return *(const double *)((const char *)&verdicts->reports[frame] + field);
 }
 
-/* The median of a report's field, or of its distance from `centre` unless that is NaN. */
-static double median_of(const skf_verdicts *verdicts, size_t field, double centre)
+/* A quantile of a report's field, or of its distance from `centre` unless that is NaN. */
+static double quantile_of(const skf_verdicts *verdicts, size_t field, double centre, double share)
 {
     for (int64_t i = 0; i < verdicts->count; i++) {
         const bool counts =
-            verdicts->reports[i].clipped < 1 && (field < FIELD(x) || verdicts->sets_standard[i]);
+            field < FIELD(x) ? verdicts->faults[i] > SKF_SOLAR_SATURATED && verdicts->reports[i].clipped < 1
+                             : verdicts->sets_standard[i];
         const double value = counts ? field_of(verdicts, i, field) : NAN;
         verdicts->scratch[i] = isnan(centre) ? value : fabs(value - centre);
     }
-    return skf_median(verdicts->scratch, verdicts->count);
+    return skf_quantile(verdicts->scratch, verdicts->count, share);
 }
 
 static double usual(const skf_verdicts *verdicts, size_t field)
 {
-    return median_of(verdicts, field, NAN);
+    return quantile_of(verdicts, field, NAN, 0.5);
 }
 
 static void blame(const skf_verdicts *verdicts, int64_t frame, skf_solar_fault fault)
@@ -35,19 +36,38 @@ static void blame(const skf_verdicts *verdicts, int64_t frame, skf_solar_fault f
         verdicts->faults[frame] = fault;
 }
 
+void skf_note_light(const skf_frame_report *report, double *lit_level)
+{
+    if (report->structure > 0.5 && report->level > 0.1 * report->spread)
+        *lit_level = fmax(*lit_level, report->level);
+}
+
+/* Spoilt frames may be the greater part. So each step learns what is usual from those that the last has left.
+ */
 void skf_judge_exposures(skf_verdicts *verdicts)
 {
+    const skf_frame_report *reports = verdicts->reports;
+    for (int64_t frame = 0; frame < verdicts->count; frame++)
+        skf_note_light(&reports[frame], verdicts->lit_level);
+    const double lit = *verdicts->lit_level;
+    for (int64_t frame = 0; frame < verdicts->count; frame++)
+        if (lit > 0 && reports[frame].level < lit / 2 && reports[frame].structure < 0.1)
+            blame(verdicts, frame, SKF_SOLAR_BLANK);
+
+    const double most_clipped = quantile_of(verdicts, FIELD(clipped), NAN, 0.1) + 0.05;
+    for (int64_t frame = 0; frame < verdicts->count; frame++)
+        if (reports[frame].clipped < 1 && reports[frame].clipped > most_clipped)
+            blame(verdicts, frame, SKF_SOLAR_SATURATED);
+
     const double level = usual(verdicts, FIELD(level));
     verdicts->usual_clipped = usual(verdicts, FIELD(clipped));
     verdicts->has_brightness = level > 0.1 * usual(verdicts, FIELD(spread));
     for (int64_t frame = 0; frame < verdicts->count; frame++) {
-        const skf_frame_report *report = &verdicts->reports[frame];
+        const skf_frame_report *report = &reports[frame];
         const bool is_dark = verdicts->has_brightness && report->level < 0.25 * level;
-        const bool is_clipped = report->clipped == 1 || report->clipped > verdicts->usual_clipped + 0.05;
-        const bool is_bright = report->level > (isnan(level) ? 0 : level);
-        if (is_clipped && (is_bright || report->clipped < 1))
+        if (report->clipped == 1 && report->level > (isnan(level) ? 0 : level))
             blame(verdicts, frame, SKF_SOLAR_SATURATED);
-        else if (is_clipped || is_dark || report->spread == 0)
+        else if (report->clipped == 1 || is_dark || report->spread == 0)
             blame(verdicts, frame, SKF_SOLAR_BLANK);
     }
 }
@@ -77,7 +97,7 @@ static void find_torn(const skf_verdicts *verdicts)
     for (int region = 0; region < SKF_REGIONS; region++) {
         const size_t field = FIELD(likeness) + region * sizeof(double);
         typical[region] = usual(verdicts, field);
-        least[region] = typical[region] - 7 * median_of(verdicts, field, typical[region]);
+        least[region] = typical[region] - 7 * quantile_of(verdicts, field, typical[region], 0.5);
     }
     for (int64_t frame = 0; frame < verdicts->count; frame++) {
         const double *likeness = verdicts->reports[frame].likeness;

@@ -12,11 +12,15 @@ typedef struct skf_verdicts {
     const skf_frame_report *reports;
     const bool *sets_standard; /* its comparison with a reference counts towards what is usual */
     skf_solar_fault *faults;
-    double *scratch; /* [count] */
+    double *scratch;   /* [count] */
+    double *lit_level; /* the tally's */
 
     double usual_clipped;
     bool has_brightness; /* the frames are intensities, and not differences about 0 */
 } skf_verdicts;
+
+/* Raises `lit_level` to that of a frame which plainly shows a scene. */
+void skf_note_light(const skf_frame_report *report, double *lit_level);
 
 /* Each gives a fault to frames that have none yet: by what they hold, and by how they compare. */
 void skf_judge_exposures(skf_verdicts *verdicts);
@@ -27,6 +31,7 @@ typedef struct skf_tally {
     int64_t surveyed, left_out[SKF_SOLAR_FAULTS], first_left_out[SKF_SOLAR_FAULTS];
     int64_t banded;
     double clipped, missing, largest_shift;
+    double lit_levels[2]; /* by channel: the highest of any frame that shows a scene */
 } skf_tally;
 
 void skf_tally_warn(const skf_tally *tally, const skf_recording *recording);

@@ -326,7 +326,7 @@ static void count_faults(const survey *self, skf_tally *tally)
     tally->largest_shift = fmax(tally->largest_shift, self->burst->largest_shift);
 }
 
-static skf_status set_up(survey *self)
+static skf_status set_up(survey *self, skf_tally *tally)
 {
     skf_arena *arena = &self->arena;
     const int threads = skf_pool_threads(self->recording->context->pool);
@@ -347,7 +347,8 @@ static skf_status set_up(survey *self)
                                                  .reports = self->reports + channel * length,
                                                  .sets_standard = self->sets_standard,
                                                  .faults = self->faults,
-                                                 .scratch = scratch};
+                                                 .scratch = scratch,
+                                                 .lit_level = &tally->lit_levels[channel]};
     for (surveyor *each = self->surveyors; each < self->surveyors + threads; each++) {
         skf_thumbnail_init(&each->own, arena, &self->shape);
         for (int kind = 0; kind <= self->recording->has_narrow_band; kind++)
@@ -356,12 +357,28 @@ static skf_status set_up(survey *self)
     return skf_arena_status(arena, "aligning frames");
 }
 
+/* A series may begin in the dark, and only later frames can show that. */
+static skf_status look_ahead(survey *self, skf_tally *tally)
+{
+    const int64_t later = self->recording->frames - self->length, samples = skf_min(later, 8);
+    for (int64_t i = 0; i < samples * self->channels; i++) {
+        const int channel = (int)(i / samples);
+        const int64_t frame = self->length - 1 + later * (i % samples + 1) / samples;
+        skf_frame_report report = {0};
+        SKF_TRY(skf_thumbnail_make(&self->surveyors->own, channel, frame, 0, &report));
+        skf_note_light(&report, &tally->lit_levels[channel]);
+    }
+    return skf_ok();
+}
+
 /* one reference -> all frames against it -> those that have drifted -> shifts, gains and bands */
 static skf_status run(survey *self, skf_tally *tally)
 {
     skf_context *context = self->recording->context;
     int64_t reference = 0;
-    skf_status status = set_up(self);
+    skf_status status = set_up(self, tally);
+    if (status.code == SKF_OK && self->burst->first == 0)
+        status = look_ahead(self, tally);
     if (status.code == SKF_OK && context->layout->rank == 0)
         status = choose_reference(self, &reference);
     SKF_TRY(skf_agree(context, status));

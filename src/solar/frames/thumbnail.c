@@ -163,6 +163,22 @@ static skf_status read_binned(skf_thumbnail *thumbnail, int channel, int64_t fra
     return skf_ok();
 }
 
+/* Neither a pixel's noise nor a line's offset reaches a diagonal neighbour. Some rows are enough. */
+static double measure_structure(const skf_thumbnail *thumbnail, double level)
+{
+    const int64_t width = thumbnail->shape->width, height = thumbnail->shape->height;
+    double common = 0, whole = 0;
+    for (int64_t y = 1; y < height; y += skf_divide_up(height, 32))
+        for (int64_t i = y * width + 1; i < (y + 1) * width; i++) {
+            const double own = thumbnail->pixels[i] - level, next = thumbnail->pixels[i - width - 1] - level;
+            if (!isnan(own + next)) {
+                common += own * next;
+                whole += (own * own + next * next) / 2;
+            }
+        }
+    return whole > 0 ? common / whole : 0;
+}
+
 skf_status skf_thumbnail_make(skf_thumbnail *thumbnail, int channel, int64_t frame, int reader,
                               skf_frame_report *report)
 {
@@ -179,6 +195,7 @@ skf_status skf_thumbnail_make(skf_thumbnail *thumbnail, int channel, int64_t fra
         }
     report->level = known > 0 ? sum / known : 0;
     report->spread = known > 0 ? sqrt(fmax(squares / known - report->level * report->level, 0)) : 0;
+    report->structure = measure_structure(thumbnail, report->level);
     const double jump = fmax(skf_profile_jump(&thumbnail->rows), skf_profile_jump(&thumbnail->columns));
     report->jump = report->level > 0 ? jump / report->level : 0;
 

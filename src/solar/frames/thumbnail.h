@@ -14,6 +14,7 @@ enum {
 /* All doubles, so that ranks can merge lists of them by a sum. */
 typedef struct skf_frame_report {
     double level, spread; /* mean and standard deviation of the thumbnail */
+    double structure;     /* the share of its variance that diagonal neighbours have in common */
     double clipped;       /* the share of raw pixels at their greatest value; 1 for a frame with none */
     double missing;       /* pixels without a value */
     double jump;          /* the most that neighbouring rows or columns differ, over the level */

@@ -9,7 +9,7 @@ static int ascending(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-double skf_median(double *values, int64_t count)
+double skf_quantile(double *values, int64_t count, double share)
 {
     int64_t known = 0;
     for (int64_t i = 0; i < count; i++)
@@ -18,5 +18,6 @@ double skf_median(double *values, int64_t count)
     if (known == 0)
         return NAN;
     qsort(values, (size_t)known, sizeof *values, ascending);
-    return (values[(known - 1) / 2] + values[known / 2]) / 2;
+    const double place = share * (double)(known - 1);
+    return (values[(int64_t)floor(place)] + values[(int64_t)ceil(place)]) / 2;
 }
