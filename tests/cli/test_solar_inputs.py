@@ -318,7 +318,7 @@ def test_missing_pixels_are_filled_and_a_void_stays_one(solar, method):
 
 
 def test_clouds_and_units_change_nothing(solar):
-    transparency = np.array([0.7, 1.3, 1, 0.8, 1.1, 1.1])[:, None, None]
+    transparency = np.array([0.7, 2.9, 1, 0.8, 1, 1.1])[:, None, None]
     for unit in [1e-25, 1e25]:
         assert_sound(solar(FRAMES * transparency * unit, "--keep", 0.5).image / unit, tolerance=5)
 

@@ -239,22 +239,25 @@ static skf_status follow_drift(survey *self, int64_t reference)
     }
 }
 
-/* Of the main frames that are sound, with their size as `level`. Returns their number. */
+/* Of the main frames that are sound, with their size as `level` and their median `brightness`. Returns their
+ * number. */
 static int64_t average_reports(const survey *self, skf_frame_report *mean)
 {
     int64_t count = 0;
     for (int64_t frame = 0; frame < self->length; frame++)
         count += self->faults[frame] == SKF_SOUND;
     *mean = (skf_frame_report){0};
+    double *brightness = self->verdicts[0].scratch;
     for (int64_t frame = 0; frame < self->length; frame++) {
         const skf_frame_report *report = &self->reports[frame];
+        brightness[frame] = self->faults[frame] == SKF_SOUND ? report->brightness : NAN;
         if (self->faults[frame] != SKF_SOUND)
             continue;
         mean->x += report->x / (double)count;
         mean->y += report->y / (double)count;
-        mean->brightness += report->brightness / (double)count;
         mean->level += hypot(report->level, report->spread) / (double)count;
     }
+    mean->brightness = skf_median(brightness, self->length);
     return count;
 }
 
@@ -280,7 +283,7 @@ static int64_t round_carrying(double shift, double *carry)
     return whole;
 }
 
-/* The image lies where the main frames do on average, and is as bright. */
+/* The image lies where the main frames do on average, and is as bright as their median. */
 static void place_frames(survey *self, skf_tally *tally)
 {
     skf_burst *burst = self->burst;
