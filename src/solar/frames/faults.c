@@ -126,6 +126,32 @@ void skf_judge_comparisons(skf_verdicts *verdicts)
         find_shaded(verdicts);
 }
 
+skf_unlikeness skf_usual_unlikeness(const skf_frame_report *reports, int count)
+{
+    double signs[SKF_SIGNS][SKF_JURORS] = {0};
+    for (int i = 0; i < count; i++) {
+        signs[0][i] = reports[i].mismatch;
+        signs[1][i] = reports[i].shades[0];
+        signs[2][i] = reports[i].shades[1];
+        for (int region = 0; region < SKF_REGIONS; region++)
+            signs[3][i] = fmax(signs[3][i], 1 - reports[i].likeness[region]);
+    }
+    skf_unlikeness medians;
+    for (int sign = 0; sign < SKF_SIGNS; sign++)
+        medians.signs[sign] = skf_median(signs[sign], count);
+    return medians;
+}
+
+/* A false alarm costs only a second survey. */
+bool skf_stands_out(skf_unlikeness own, skf_unlikeness usual)
+{
+    const double factors[SKF_SIGNS] = {1.9, 3.5, 3.5, 3.5};
+    bool stands_out = false;
+    for (int sign = 0; sign < SKF_SIGNS; sign++)
+        stands_out |= own.signs[sign] > factors[sign] * usual.signs[sign];
+    return stands_out;
+}
+
 void skf_tally_warn(const skf_tally *tally, const skf_recording *recording)
 {
     static const char *const names[SKF_SOLAR_FAULTS] = {[SKF_SOLAR_BLANK] = "blank",

@@ -26,6 +26,20 @@ void skf_note_light(const skf_frame_report *report, double *lit_level);
 void skf_judge_exposures(skf_verdicts *verdicts);
 void skf_judge_comparisons(skf_verdicts *verdicts);
 
+enum {
+    SKF_JURORS = 5, /* frames that tell whether a reference is spoilt */
+    SKF_SIGNS = 4,
+};
+
+/* How a frame differs from others: as a whole, in a large block, in a small one, and in its worst region. */
+typedef struct skf_unlikeness {
+    double signs[SKF_SIGNS];
+} skf_unlikeness;
+
+/* The medians over up to SKF_JURORS comparisons; NaN without any. */
+skf_unlikeness skf_usual_unlikeness(const skf_frame_report *reports, int count);
+bool skf_stands_out(skf_unlikeness own, skf_unlikeness usual);
+
 /* What the surveys of a recording have found. Starts zeroed. */
 typedef struct skf_tally {
     int64_t surveyed, left_out[SKF_SOLAR_FAULTS], first_left_out[SKF_SOLAR_FAULTS];

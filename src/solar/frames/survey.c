@@ -9,7 +9,7 @@
 #include "solar/maths/median.h"
 
 enum {
-    CANDIDATES = 5, /* for the first reference */
+    TRIALS = 4,     /* of a first reference */
     NEIGHBOURS = 4, /* on each side of it, which show how well frames can match */
 };
 
@@ -26,7 +26,8 @@ typedef struct survey {
     int64_t length;
     int channels;
     skf_thumbnail_shape shape;
-    surveyor *surveyors; /* [threads] */
+    surveyor *surveyors;            /* [threads] */
+    skf_thumbnail jury[SKF_JURORS]; /* on rank 0 */
 
     skf_frame_report *reports; /* [channels][length]; places and brightness are against the first reference */
     int64_t *references;       /* [length] */
@@ -120,36 +121,62 @@ static skf_status run_round(survey *self)
     return skf_ok();
 }
 
-/* Of a few frames about the middle, the one that is most like the others. */
-static skf_status choose_reference(survey *self, int64_t *reference)
+/* Whatever the reference is, most frames differ from it alike, and so those of middle rank are of the
+ * majority. Returns their number. */
+static int list_jurors(const survey *self, int64_t reference, int64_t jurors[SKF_JURORS])
 {
-    skf_arena *arena = &self->arena;
-    const int count = self->length > CANDIDATES ? CANDIDATES : (int)self->length;
-    const int64_t step = skf_max(self->length / 10, 1), first = self->length / 2 - count / 2 * step;
-    skf_thumbnail candidates[CANDIDATES];
-    double mismatches[CANDIDATES][CANDIDATES], least = INFINITY;
-    bool is_flat[CANDIDATES];
-    *reference = self->length / 2;
+    double *mismatches = self->verdicts[0].scratch;
+    for (int64_t frame = 0; frame < self->length; frame++)
+        mismatches[frame] = self->faults[frame] == SKF_SOUND ? self->reports[frame].mismatch : NAN;
+    const double middle = skf_median(mismatches, self->length);
+    for (int64_t frame = 0; frame < self->length; frame++)
+        mismatches[frame] = self->faults[frame] == SKF_SOUND && frame != reference
+                                ? fabs(self->reports[frame].mismatch - middle)
+                                : INFINITY;
+    for (int count = 0; count < SKF_JURORS; count++) {
+        int64_t best = 0;
+        for (int64_t frame = 0; frame < self->length; frame++)
+            best = mismatches[frame] < mismatches[best] ? frame : best;
+        if (!isfinite(mismatches[best]))
+            return count;
+        mismatches[best] = INFINITY;
+        jurors[count] = best;
+    }
+    return SKF_JURORS;
+}
+
+/* Puts the juror that is most like the others in the place of a reference that is unlike them. */
+static skf_status try_reference(survey *self, int64_t *reference)
+{
+    int64_t jurors[SKF_JURORS];
+    const int count = list_jurors(self, *reference, jurors);
+    skf_frame_report pairs[SKF_JURORS][SKF_JURORS] = {0}, against[SKF_JURORS];
     for (int i = 0; i < count; i++) {
-        skf_frame_report report = {0};
-        skf_thumbnail_init(&candidates[i], arena, &self->shape);
-        SKF_TRY(skf_arena_status(arena, "aligning frames"));
-        SKF_TRY(skf_thumbnail_make(&candidates[i], 0, self->burst->first + first + i * step, 0, &report));
-        is_flat[i] = report.spread == 0;
-        mismatches[i][i] = NAN;
+        skf_thumbnail *own = &self->jury[i];
+        if (!own->shape)
+            skf_thumbnail_init(own, &self->arena, &self->shape);
+        SKF_TRY(skf_arena_status(&self->arena, "aligning frames"));
+        SKF_TRY(skf_thumbnail_make(own, 0, self->burst->first + jurors[i], 0, &(skf_frame_report){0}));
+        against[i] = self->reports[jurors[i]];
         for (int j = 0; j < i; j++) {
-            skf_thumbnail_locate(&candidates[i], &candidates[j], &report);
-            skf_thumbnail_compare(&candidates[i], &candidates[j], &report);
-            mismatches[i][j] = mismatches[j][i] = is_flat[i] || is_flat[j] ? NAN : report.mismatch;
+            skf_thumbnail_locate(own, &self->jury[j], &pairs[i][j]);
+            skf_thumbnail_compare(own, &self->jury[j], &pairs[i][j]);
+            pairs[j][i] = pairs[i][j];
         }
     }
+    int best = 0;
+    skf_unlikeness least = {{INFINITY}};
     for (int i = 0; i < count; i++) {
-        const double mismatch = skf_median(mismatches[i], count);
-        if (mismatch < least) {
-            least = mismatch;
-            *reference = first + i * step;
+        pairs[i][i] = pairs[i][count - 1];
+        const skf_unlikeness own = skf_usual_unlikeness(pairs[i], count - 1);
+        if (own.signs[0] < least.signs[0]) {
+            least = own;
+            best = i;
         }
     }
+    if (count > 0 && (self->faults[*reference] != SKF_SOUND ||
+                      skf_stands_out(skf_usual_unlikeness(against, count), least)))
+        *reference = jurors[best];
     return skf_ok();
 }
 
@@ -165,17 +192,6 @@ static void judge_exposures(survey *self)
     for (int64_t frame = 0; frame < self->length; frame++)
         self->faults[frame] = SKF_SOUND;
     judge(self, skf_judge_exposures);
-}
-
-/* -1 if there is none. */
-static int64_t nearest_sound(const survey *self, int64_t frame)
-{
-    int64_t nearest = -1;
-    for (int64_t other = 0; other < self->length; other++)
-        if (self->faults[other] == SKF_SOUND &&
-            (nearest < 0 || llabs(other - frame) < llabs(nearest - frame)))
-            nearest = other;
-    return nearest;
 }
 
 static skf_status compare_all_with(survey *self, int64_t reference)
@@ -197,6 +213,20 @@ static skf_status compare_all_with(survey *self, int64_t reference)
         matches[i] = counts ? self->reports[frame].match : NAN;
     }
     self->firm_match = fmax(0.75 * skf_median(matches, 2 * NEIGHBOURS + 1), 0);
+    return skf_ok();
+}
+
+/* Starts from the middle frame, which a drift leaves nearest to all. */
+static skf_status find_reference(survey *self, int64_t *reference)
+{
+    skf_context *context = self->recording->context;
+    int64_t next = self->length / 2;
+    *reference = -1;
+    for (int trial = 0; trial < TRIALS && next != *reference; trial++) {
+        SKF_TRY(compare_all_with(self, *reference = next));
+        SKF_TRY(skf_agree(context, context->layout->rank == 0 ? try_reference(self, &next) : skf_ok()));
+        SKF_TRY(skf_team_broadcast(context->team, &next, sizeof next, 0));
+    }
     return skf_ok();
 }
 
@@ -382,16 +412,10 @@ static skf_status run(survey *self, skf_tally *tally)
     skf_status status = set_up(self, tally);
     if (status.code == SKF_OK && self->burst->first == 0)
         status = look_ahead(self, tally);
-    if (status.code == SKF_OK && context->layout->rank == 0)
-        status = choose_reference(self, &reference);
     SKF_TRY(skf_agree(context, status));
-    SKF_TRY(skf_team_broadcast(context->team, &reference, sizeof reference, 0));
-    SKF_TRY(compare_all_with(self, reference));
-    const int64_t sound = nearest_sound(self, reference);
-    if (sound >= 0 && sound != reference)
-        SKF_TRY(compare_all_with(self, sound));
-    if (sound >= 0)
-        SKF_TRY(follow_drift(self, sound));
+    SKF_TRY(find_reference(self, &reference));
+    if (self->faults[reference] == SKF_SOUND)
+        SKF_TRY(follow_drift(self, reference));
     drop_drifted(self);
 
     const int64_t banded = tally->banded;
