@@ -100,7 +100,8 @@ static skf_status finish_images(skf_reconstruction *self)
                                     self->recording.height, images[i]));
     }
     if (self->options.burst && self->setup.kept > 0) {
-        skf_series_follow(&self->series, images[0]);
+        if (!skf_series_follow(&self->series, images[0]) && self->unmatched++ == 0)
+            self->first_unmatched = self->at;
         for (int i = 0; i < self->images; i++)
             skf_series_move(&self->series, images[i]);
     }

@@ -44,6 +44,7 @@ typedef struct skf_reconstruction {
 
     /* Rank 0's. */
     skf_series series;
+    int64_t unmatched, first_unmatched; /* bursts that could not be laid on the one before */
     skf_output outputs[2];
     int open_outputs;
 } skf_reconstruction;

@@ -148,6 +148,12 @@ void skf_summary_finish(skf_reconstruction *self)
                            "%" PRId64 " of the %" PRId64
                            " bursts had too few sound frames, and their planes are NaN",
                            empty, self->burst_count);
+    if (self->unmatched > 0)
+        skf_recording_warn(&self->recording,
+                           "the series is not aligned at %" PRId64
+                           " of its bursts, the first being number %" PRId64
+                           " (from 0): they match the one before nowhere, and are taken not to have moved",
+                           self->unmatched, self->first_unmatched);
     if (self->estimate_count > 0 && isnan(self->medians[0]))
         skf_recording_warn(
             &self->recording,

@@ -15,18 +15,6 @@ typedef struct sums {
     double own_steps, their_steps, both_steps;
 } sums;
 
-/* What is left of a window's energy when it is moved against itself. */
-static double overlap_of(const float *window, int length, float shift)
-{
-    const int lag = (int)lroundf(fabsf(shift));
-    double moved = 0, whole = 0;
-    for (int i = 0; i < length; i++) {
-        moved += i + lag < length ? window[i] * window[i + lag] : 0;
-        whole += window[i] * window[i];
-    }
-    return moved / whole;
-}
-
 void skf_thumbnail_locate(skf_thumbnail *thumbnail, const skf_thumbnail *reference, skf_frame_report *report)
 {
     const skf_thumbnail_shape *shape = thumbnail->shape;
@@ -35,16 +23,17 @@ void skf_thumbnail_locate(skf_thumbnail *thumbnail, const skf_thumbnail *referen
         thumbnail->product[bin] =
             skf_cscale(skf_cmulc(thumbnail->spectrum[bin], reference->spectrum[bin]), shape->band[bin]);
     skf_fourier_inverse(fourier, thumbnail->product, thumbnail->image);
-    skf_peak peak = skf_correlation_peak(thumbnail->image, 1, fourier->n, fourier->n / 3);
+    const skf_peak peak = skf_correlation_peak(thumbnail->image, 1, fourier->n, fourier->n / 3);
 
-    /* Six standard deviations of the coefficient, with about one independent sample in four pixels. */
-    if (peak.height < 12 / sqrt((double)shape->width * shape->height))
-        peak = (skf_peak){0, 0, 0};
-    report->x = (double)peak.x * shape->bin;
-    report->y = (double)peak.y * shape->bin;
-    const double overlap =
-        overlap_of(shape->across, shape->width, peak.x) * overlap_of(shape->down, shape->height, peak.y);
-    report->match = peak.height / fmax(overlap, 0.5);
+    skf_match match = {peak.x, peak.y, peak.height};
+    if (peak.height < skf_chance_match(shape->width, shape->height))
+        match = (skf_match){0};
+    else if (16 * fabs(match.x) > shape->width || 16 * fabs(match.y) > shape->height)
+        match = skf_match_near(&thumbnail->matcher, thumbnail->pixels, reference->pixels, 1, fourier->n / 4,
+                               match);
+    report->x = match.x * shape->bin;
+    report->y = match.y * shape->bin;
+    report->match = match.coefficient;
 }
 
 static void add_run(sums *cell, const float *own, const float *theirs, int64_t count, int64_t lag)

@@ -48,6 +48,7 @@ void skf_thumbnail_init(skf_thumbnail *thumbnail, skf_arena *arena, const skf_th
         .column_counts = SKF_TAKE(arena, width, int),
         .half_counts = {SKF_TAKE(arena, width, int), SKF_TAKE(arena, width, int)},
     };
+    skf_matcher_init(&thumbnail->matcher, arena, &shape->fourier, shape->band, shape->width, shape->height);
     skf_profile_init(&thumbnail->rows, arena, (int)shape->recording->height);
     skf_profile_init(&thumbnail->columns, arena, (int)width);
 }

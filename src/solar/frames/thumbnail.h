@@ -4,7 +4,7 @@
 
 #include "solar/frames/banding.h"
 #include "solar/frames/recording.h"
-#include "solar/maths/fourier.h"
+#include "solar/maths/match.h"
 
 enum {
     SKF_BANDS_ACROSS = 8, /* and half as many down */
@@ -45,6 +45,7 @@ typedef struct skf_thumbnail {
     skf_profile rows, columns;
 
     skf_cfloat *product; /* the rest is scratch */
+    skf_matcher matcher;
     float *image, *column_sums;
     int *column_counts, *half_counts[2];
 } skf_thumbnail;

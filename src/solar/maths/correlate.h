@@ -17,4 +17,10 @@ void skf_correlation_band(const skf_fourier *fourier, float *band);
  * fraction of a pixel. A flat correlation gives lag 0. Its pixels are `stride` floats apart. */
 skf_peak skf_correlation_peak(const float *correlation, int stride, int n, int reach);
 
+/* Six standard deviations of the coefficient between noises, with one independent sample in four pixels. */
+static inline double skf_chance_match(int width, int height)
+{
+    return 12 / sqrt((double)width * height);
+}
+
 #endif
