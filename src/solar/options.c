@@ -5,10 +5,14 @@
 #include "runtime/numbers.h"
 #include "solar/reconstruction.h"
 
+enum {
+    DEFAULT_LAST_MODE = 21
+};
+
 void(skf_solar_options_init)(skf_solar_options *options)
 {
     SKF_SIZED_START(options, observer);
-    options->last_mode = 21;
+    options->last_mode = DEFAULT_LAST_MODE;
     options->wavelength = options->diameter = options->obscuration = options->scale = options->defocus = NAN;
 }
 
@@ -103,12 +107,29 @@ static skf_status check_length(const skf_reconstruction *self)
     return skf_ok();
 }
 
+static void warn_of_unused(const skf_reconstruction *self)
+{
+    const skf_solar_options *options = &self->options;
+    const struct {
+        bool is_given;
+        skf_solar_method method;
+        const char *option, *name;
+    } owned[] = {{options->keep != 0, SKF_SOLAR_STACK, "--keep", "stack"},
+                 {options->last_mode != DEFAULT_LAST_MODE, SKF_SOLAR_DIVERSITY, "--modes", "diversity"},
+                 {!isnan(options->defocus), SKF_SOLAR_DIVERSITY, "--defocus", "diversity"}};
+    for (int i = 0; i < SKF_COUNT_OF(owned); i++)
+        if (owned[i].is_given && owned[i].method != options->method)
+            skf_recording_warn(&self->recording, "%s is for --method %s, and %s does not use it",
+                               owned[i].option, owned[i].name, self->method->name);
+}
+
 skf_status skf_solar_check_job(skf_reconstruction *self)
 {
     const skf_solar_options *options = &self->options;
     const skf_recording *recording = &self->recording;
     const int64_t bytes =
         self->burst_count * self->images * recording->width * recording->height * (int64_t)sizeof(float);
+    warn_of_unused(self);
     SKF_TRY(check_length(self));
     SKF_TRY(check_output(self, options->output, bytes));
     SKF_TRY(check_output(self, options->narrow_output, bytes / self->images));
