@@ -17,6 +17,7 @@ _KEYWORDS = {
     name.replace("-", "_"): value for table in _core.list_solar_options() for name, value in table.items()
 }
 _UNITS = {"LENGTH": "m", "ANGLE": "rad"}
+_masked: Any = np.ma  # which older NumPy leaves untyped
 
 
 def _names(keyword: str, frames: Any, arrays: dict[str, Array]) -> list[str]:
@@ -24,14 +25,14 @@ def _names(keyword: str, frames: Any, arrays: dict[str, Array]) -> list[str]:
     items = frames if isinstance(frames, list | tuple) else [frames]
     if items and all(isinstance(item, str | bytes | os.PathLike) for item in items):
         return _options.list_inputs(items)
-    pixels = np.asanyarray(frames)
+    pixels = _masked.array(frames) if items is frames else np.asanyarray(frames)
     if pixels.dtype.kind not in "iuf":
         raise TypeError(
             f"{keyword} has the type {pixels.dtype}; it must be real numbers, or the names of files"
         )
     if pixels.ndim not in (2, 3):
         raise ValueError(f"{keyword} has the shape {pixels.shape}; it must be (frames, rows, columns)")
-    pixels = np.ma.filled(pixels.astype(np.float32, copy=False), np.nan)
+    pixels = _masked.filled(pixels.astype(np.float32, copy=False), np.nan)
     arrays[f"<{keyword}>"] = np.ascontiguousarray(pixels[None] if pixels.ndim == 2 else pixels)
     return [f"<{keyword}>"]
 
