@@ -18,17 +18,29 @@ static bool is_root(const skf_reconstruction *self)
     return self->context->layout->rank == 0;
 }
 
-/* A burst's time is that of its middle, or of its start where only that is known. */
+/* A burst's time is that of its middle, or of its start where only that is known. Files without a date may
+ * each count from their own start, and then nothing tells how far apart they are. */
 static void find_times(skf_reconstruction *self)
 {
     const int64_t length = self->bursts[0].length;
+    const bool is_wanted = is_root(self) && self->options.burst;
+    double latest = NAN;
+    bool runs_back = false, is_dated = true;
     for (int64_t i = 0; i < self->burst_count; i++) {
-        const bool is_wanted = is_root(self) && self->options.burst;
         const double start = is_wanted ? skf_recording_time(&self->recording, i * length) : NAN;
         const double end = is_wanted ? skf_recording_time(&self->recording, (i + 1) * length - 1) : NAN;
         self->record[i] =
             (skf_solar_burst){.first = i * length, .time = end >= start ? (start + end) / 2 : start};
+        runs_back |= start < latest || end < start;
+        is_dated &= !(start < SKF_UNIX_EPOCH / 2);
+        latest = fmax(latest, fmax(start, end));
     }
+    if (runs_back)
+        skf_recording_warn(&self->recording, "the frames' times run backwards%s",
+                           is_dated ? "; are the files named in the order in which they were taken?"
+                                    : ", so the bursts get none; each file needs a DATE-OBS");
+    for (int64_t i = 0; runs_back && !is_dated && i < self->burst_count; i++)
+        self->record[i].time = NAN;
 }
 
 static skf_status open_inputs(skf_reconstruction *self)

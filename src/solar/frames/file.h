@@ -28,7 +28,8 @@ typedef struct skf_frame_file {
     int64_t width, height, frames; /* the last are those that are whole */
     int64_t promised;              /* frames by the header, if the recording was interrupted; else -1 */
     skf_colour colour;
-    bool doubts_colour; /* it has three planes, and no card says what they are */
+    int64_t colour_step; /* planes from one colour of a frame to the next; 0 without such planes */
+    int doubted_axis;    /* it has three planes along that, and no card says what they are; else 0 */
     skf_row_order row_order;
     bool is_flipped;  /* its rows are read in reverse */
     int64_t unpacked; /* bytes that each open handle holds of a gzipped file; else 0 */
@@ -44,6 +45,12 @@ typedef struct skf_frame_file {
 static inline int64_t skf_planes_in_frame(const skf_frame_file *file)
 {
     return file->colour == SKF_PLANES ? 3 : 1;
+}
+
+static inline int64_t skf_plane_of(const skf_frame_file *file, int64_t frame, int64_t colour)
+{
+    const int64_t step = file->colour_step;
+    return step ? (frame / step * 3 + colour) * step + frame % step : frame;
 }
 
 static inline int64_t skf_values_in_row(const skf_frame_file *file)

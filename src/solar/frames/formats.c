@@ -137,8 +137,8 @@ static skf_status read_colours(skf_frame_cursor *cursor, const char *path, int64
         return skf_no_memory("the colours of a frame");
     const int64_t planes = skf_planes_in_frame(file);
     for (int64_t plane = 0; plane < planes; plane++)
-        SKF_TRY(formats[file->format]->read(cursor->handle, path, file, frame * planes + plane, top, stored,
-                                            values + plane * count));
+        SKF_TRY(formats[file->format]->read(cursor->handle, path, file, skf_plane_of(file, frame, plane), top,
+                                            stored, values + plane * count));
     if (file->colour == SKF_MOSAIC) {
         for (int64_t y = 0; y < rows; y++)
             blend_mosaic(file, values, top, first_row + y, pixels + y * file->width);

@@ -42,12 +42,13 @@ static void remark_on(skf_recording *recording, const char *path, const skf_fram
         skf_recording_warn(
             recording,
             "%s has images that differ from its first in shape, name or spacing; they are not used", path);
-    if (file->doubts_colour && is_news(recording, OF_PLANES))
+    if (file->doubted_axis && is_news(recording, OF_PLANES))
         skf_recording_warn(
-            recording, "the three planes of %s are taken for %s; CTYPE3 = 'RGB' or 'TIME' would settle it",
+            recording, "the three planes of %s are taken for %s; CTYPE%d = 'RGB' or 'TIME' would settle it",
             path,
             file->colour == SKF_PLANES ? "colours, as they differ in brightness"
-                                       : "frames and not colours, as they are equally bright");
+                                       : "frames and not colours, as they are equally bright",
+            file->doubted_axis);
     if (file->colour != SKF_GREY && is_news(recording, OF_COLOUR))
         skf_recording_warn(recording, "%s is in colour (%s), and is turned into grey", path,
                            file->colour == SKF_MOSAIC ? "a Bayer mosaic" : "RGB");

@@ -16,7 +16,7 @@ typedef struct image {
     int unit; /* 0 for none */
     bool is_interleaved;
     int64_t width, height, planes;
-    int64_t third;         /* the length of that axis */
+    int64_t third, fourth; /* the lengths of those axes */
     int64_t whole, end;    /* planes that the file has all of; bytes */
     char stem[FLEN_VALUE]; /* the letters of EXTNAME */
 } image;
@@ -55,6 +55,7 @@ static bool measure_image(fitsfile *fits, int64_t length, image *found)
                      .height = shape[first + 1],
                      .planes = (int64_t)fmin(planes, 3.0 * (SKF_SOLAR_MAX_FRAMES + 1)),
                      .third = shape[2],
+                     .fourth = shape[3],
                      .end = end};
     if (found->width < 1 || found->height < 1 || found->planes < 1)
         return false;
@@ -146,14 +147,14 @@ static bool names_mosaic(const skf_cards *cards, const char *key)
 }
 
 /* Frames that follow each other are as bright as each other, and a camera's colours seldom are. */
-static bool planes_differ(fitsfile *fits, const skf_frame_file *file, int *error)
+static bool planes_differ(fitsfile *fits, const skf_frame_file *file, int64_t step, int *error)
 {
     float *row = file->width <= SKF_SCATTER_MAX_SIDE ? calloc(file->width, sizeof *row) : NULL;
     double least = INFINITY, most = 0;
     for (int plane = 0; row && plane < 3; plane++) {
         double sum = 0;
         for (int64_t y = 0; y < file->height && !*error; y += skf_divide_up(file->height, 32)) {
-            skf_units_read(fits, file, plane, y, 1, row, error);
+            skf_units_read(fits, file, plane * step, y, 1, row, error);
             for (int64_t x = 0; x < file->width; x++)
                 sum += isfinite(row[x]) ? fabsf(row[x]) : 0;
         }
@@ -164,22 +165,27 @@ static bool planes_differ(fitsfile *fits, const skf_frame_file *file, int *error
     return most > 1.05 * least;
 }
 
+/* Colours lie along the third axis or, after the frames, along the fourth. */
 static void find_colour(fitsfile *fits, const image *first, const skf_cards *cards, skf_frame_file *file,
                         int *error)
 {
-    skf_card_text axis, space;
-    const bool has_mosaic = names_mosaic(cards, "BAYERPAT") || names_mosaic(cards, "COLORTYP");
-    skf_cards_text(cards, "CTYPE", 3, axis);
-    if (first->is_interleaved) {
-        file->colour = SKF_INTERLEAVED;
-    } else if (first->third == 3 && first->whole >= 3 && !strcasestr(axis, "TIME")) {
-        const bool is_stated = strcasestr(axis, "RGB") || strcasestr(axis, "COLO") ||
-                               strcasestr(skf_cards_text(cards, "COLORSPC", 0, space), "RGB") ||
-                               strcasestr(skf_cards_text(cards, "CSPACE", 0, space), "RGB");
-        file->doubts_colour = !is_stated;
-        file->colour = is_stated || planes_differ(fits, file, error) ? SKF_PLANES : SKF_GREY;
+    skf_card_text type, space;
+    const bool is_rgb = strcasestr(skf_cards_text(cards, "COLORSPC", 0, space), "RGB") ||
+                        strcasestr(skf_cards_text(cards, "CSPACE", 0, space), "RGB");
+    file->colour = first->is_interleaved ? SKF_INTERLEAVED : SKF_GREY;
+    for (int axis = 3; axis <= 4 && file->colour == SKF_GREY; axis++) {
+        const int64_t length = axis == 3 ? first->third : first->fourth, step = axis == 3 ? 1 : first->third;
+        skf_cards_text(cards, "CTYPE", axis, type);
+        if (length != 3 || first->whole <= 2 * step || strcasestr(type, "TIME"))
+            continue;
+        const bool is_stated = is_rgb || strcasestr(type, "RGB") || strcasestr(type, "COLO");
+        file->doubted_axis = is_stated ? 0 : axis;
+        if (is_stated || planes_differ(fits, file, step, error)) {
+            file->colour = SKF_PLANES;
+            file->colour_step = step;
+        }
     }
-    if (file->colour == SKF_GREY && has_mosaic)
+    if (file->colour == SKF_GREY && (names_mosaic(cards, "BAYERPAT") || names_mosaic(cards, "COLORTYP")))
         file->colour = SKF_MOSAIC;
 }
 
@@ -196,7 +202,8 @@ int64_t skf_units_describe(fitsfile *fits, int64_t length, skf_frame_file *file,
     file->planes_in_unit = first.planes;
     read_header(fits, first.unit, cards, error);
     find_colour(fits, &first, cards, file, error);
-    file->frames = planes / skf_planes_in_frame(file);
+    const int64_t step = file->colour_step;
+    file->frames = step ? planes / (3 * step) * step + skf_max(planes % (3 * step) - 2 * step, 0) : planes;
     if (last.whole < last.planes)
         file->promised = (planes + last.planes - last.whole) / skf_planes_in_frame(file);
     else if (length != INT64_MAX && length > last.end && length % SKF_FITS_BLOCK != 0 && file->second_unit &&
@@ -223,41 +230,71 @@ void skf_units_read(fitsfile *fits, const skf_frame_file *file, int64_t plane, i
     fits_read_img(fits, TFLOAT, row * count + 1, rows * count, &blank, values, &(int){0}, error);
 }
 
-/* From the start of a cube to one of its frames, by its last axis if that is of time, else by CADENCE. */
-static double seconds_into_cube(const skf_cards *cards, const skf_frame_file *file, int64_t frame)
+/* A date alone is no time. `inherited` may lend one to a TIME-OBS. */
+static double stated_time(const skf_cards *cards, const skf_cards *inherited)
 {
-    skf_card_text type;
-    const int axis = file->colour >= SKF_PLANES ? 4 : 3;
-    skf_cards_text(cards, "CTYPE", axis, type);
-    if (strcasestr(type, "TIME") || strcasestr(type, "UTC"))
-        return (double)frame * skf_axis_step(cards, axis, axis) * skf_axis_unit(cards, axis, "s");
-    return (double)frame * skf_cards_number(cards, "CADENCE", 0, NAN);
+    skf_card_text text;
+    int hours, minutes;
+    double seconds,
+        start = strchr(skf_cards_text(cards, "DATE-OBS", 0, text), 'T') ? skf_start_time(cards) : NAN;
+    if (isnan(start) && strchr(skf_cards_text(cards, "TIME-OBS", 0, text), ':') &&
+        !fits_str2time(text, NULL, NULL, NULL, &hours, &minutes, &seconds, &(int){0}))
+        start = 86400 * floor(skf_start_time(inherited) / 86400) + 3600.0 * hours + 60.0 * minutes + seconds;
+    return isnan(start) ? 86400 * skf_cards_number(cards, "MJD-OBS", 0, NAN) : start;
 }
 
-/* A date alone, or one that an extension only inherits, is not a frame's time. */
+/* From which a time axis counts, in any of the FITS standard's forms; NaN for none. */
+static double reference_time(const skf_cards *cards)
+{
+    const double day =
+        fmax(skf_cards_number(cards, "MJDREF", 0, NAN),
+             skf_cards_number(cards, "MJDREFI", 0, NAN) + skf_cards_number(cards, "MJDREFF", 0, 0));
+    const double time = 86400 * (isnan(day) ? skf_cards_number(cards, "JDREF", 0, NAN) - 2400000.5 : day);
+    if (time > 0) /* astropy writes an MJDREF of 0 where it knows none */
+        return time;
+    skf_card_text text;
+    skf_cards dated = {0};
+    skf_cards_add_string(&dated, "DATE-OBS", skf_cards_text(cards, "DATEREF", 0, text));
+    const double date = skf_start_time(&dated);
+    skf_cards_free(&dated);
+    return date > 0 ? date : NAN;
+}
+
+/* Of a frame of one unit, whose header states its `start` or leaves that NaN. */
+static double time_in_unit(const skf_cards *cards, const skf_frame_file *file, double start, int64_t frame)
+{
+    skf_card_text type;
+    const int axis = file->colour == SKF_INTERLEAVED || file->colour_step == 1 ? 4 : 3;
+    skf_cards_text(cards, "CTYPE", axis, type);
+    double step = skf_cards_number(cards, "CADENCE", 0, NAN),
+           first = file->second_unit || file->frames == 1 || isnan(step) ? NAN : 0;
+    if (strcasestr(type, "TIME") || strcasestr(type, "UTC") || strcmp(type, "TAI") == 0 ||
+        strcmp(type, "TT") == 0) {
+        const double unit = skf_axis_unit(cards, axis, "s"),
+                     value = skf_cards_number(cards, "CRVAL", axis, NAN);
+        step = skf_axis_step(cards, axis, axis) * unit;
+        const double stated = value * unit + (1 - skf_cards_number(cards, "CRPIX", axis, 1)) * step;
+        if (!isnan(stated + reference_time(cards)))
+            start = stated + reference_time(cards);
+        first = isnan(stated) && !file->second_unit ? 0 : stated;
+    }
+    return (isnan(start) ? first : start) + (frame > 0 ? (double)frame * step : 0);
+}
+
+/* A unit's own cards come first. A time that it only inherits is that of the first unit. */
 double skf_units_time(fitsfile *fits, const skf_frame_file *file, int64_t frame)
 {
-    const int64_t plane = frame * skf_planes_in_frame(file), inside = plane % file->planes_in_unit;
-    skf_cards cards = {0};
-    skf_card_text date, time;
+    const int64_t in_unit = file->planes_in_unit / skf_planes_in_frame(file);
+    skf_cards own = {0}, all = {0};
     int error = 0;
-    const int unit = move_to_plane(fits, file, plane, &error);
-    if (unit == file->unit)
-        read_header(fits, unit, &cards, &error);
-    else
-        skf_cards_read(&cards, fits, &error);
-    double start = strchr(skf_cards_text(&cards, "DATE-OBS", 0, date), 'T') ? skf_start_time(&cards) : NAN,
-           seconds;
-    int hours, minutes;
-    skf_cards_text(&cards, "TIME-OBS", 0, time);
-    if (isnan(start) && time[0] &&
-        !fits_str2time(time, NULL, NULL, NULL, &hours, &minutes, &seconds, &(int){0}))
-        start = skf_start_time(&cards) + 3600.0 * hours + 60.0 * minutes + seconds;
-    if (isnan(start))
-        start = 86400 * skf_cards_number(&cards, "MJD-OBS", 0, NAN);
-    const double step = seconds_into_cube(&cards, file, inside / skf_planes_in_frame(file));
-    skf_cards_free(&cards);
-    if (isnan(start))
-        return file->second_unit || file->frames == 1 ? NAN : step;
-    return inside == 0 ? start : start + step;
+    const int unit = move_to_plane(fits, file, skf_plane_of(file, frame, 0), &error);
+    skf_cards_read(&own, fits, &error);
+    read_header(fits, unit, &all, &error);
+    double start = stated_time(&own, &all);
+    if (isnan(start) && unit == file->unit)
+        start = stated_time(&all, &all);
+    const double time = time_in_unit(&all, file, start, frame % in_unit);
+    skf_cards_free(&own);
+    skf_cards_free(&all);
+    return time;
 }
