@@ -1,6 +1,7 @@
 #include "solar/frames/faults.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "runtime/numbers.h"
 #include "solar/maths/median.h"
@@ -152,6 +153,35 @@ bool skf_stands_out(skf_unlikeness own, skf_unlikeness usual)
     return stands_out;
 }
 
+/* The median difference between the two bands' steps from frame to frame. */
+static double slip_at(const skf_verdicts channels[2], int lag)
+{
+    const int64_t first = skf_max(-lag, 0) + 1, count = channels->count - abs(lag) - 1;
+    for (int64_t i = 0; i < count; i++) {
+        const skf_frame_report *broad = channels[0].reports + first + i,
+                               *narrow = channels[1].reports + first + i + lag;
+        channels->scratch[i] = hypot(broad->x - broad[-1].x - (narrow->own_x - narrow[-1].own_x),
+                                     broad->y - broad[-1].y - (narrow->own_y - narrow[-1].own_y));
+    }
+    return skf_median(channels->scratch, count);
+}
+
+/* Frames that were exposed together jitter together. */
+int skf_find_lag(const skf_verdicts channels[2])
+{
+    const int reach = (int)skf_min((channels->count - 16) / 2, 10);
+    double least = slip_at(channels, 0) / 2;
+    int best = 0;
+    for (int lag = -reach; lag <= reach; lag++) {
+        const double slip = slip_at(channels, lag);
+        if (slip < least) {
+            least = slip;
+            best = lag;
+        }
+    }
+    return best;
+}
+
 void skf_tally_warn(const skf_tally *tally, const skf_recording *recording)
 {
     static const char *const names[SKF_SOLAR_FAULTS] = {[SKF_SOLAR_BLANK] = "blank",
@@ -171,6 +201,12 @@ void skf_tally_warn(const skf_tally *tally, const skf_recording *recording)
                                first - channel->files[file].first, channel->paths[file],
                                recording->channel_count > 1 ? ", or its twin" : "");
     }
+    if (tally->lag)
+        skf_recording_warn(
+            recording,
+            "the narrow band is out of step, so its image is wrong: its frame n%+d moves as frame n "
+            "of the broad band does; each pair must be exposed together",
+            tally->lag);
     if (tally->clipped > 0.01)
         skf_recording_warn(recording,
                            "the frames look saturated: %.0f%% of their pixels have the greatest value",

@@ -40,10 +40,15 @@ typedef struct skf_unlikeness {
 skf_unlikeness skf_usual_unlikeness(const skf_frame_report *reports, int count);
 bool skf_stands_out(skf_unlikeness own, skf_unlikeness usual);
 
+/* By how many frames the narrow band, the second of `channels`, comes later than the first. All frames must
+ * have been compared with one reference. */
+int skf_find_lag(const skf_verdicts channels[2]);
+
 /* What the surveys of a recording have found. Starts zeroed. */
 typedef struct skf_tally {
     int64_t surveyed, left_out[SKF_SOLAR_FAULTS], first_left_out[SKF_SOLAR_FAULTS];
     int64_t banded;
+    int lag; /* the first that was not 0 */
     double clipped, missing, largest_shift;
     double lit_levels[2]; /* by channel: the highest of any frame that shows a scene */
 } skf_tally;

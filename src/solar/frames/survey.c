@@ -58,11 +58,12 @@ static skf_status measure(survey *self, int channel, int64_t frame, int thread, 
     if (reference->frame != wanted)
         SKF_TRY(skf_thumbnail_make(reference, kind, wanted, thread, &(skf_frame_report){0}));
     SKF_TRY(skf_thumbnail_make(own, channel, first + frame, thread, report));
+    skf_thumbnail_locate(own, reference, report);
     if (kind) {
+        report->own_x = report->match > 0 ? report->x : NAN;
+        report->own_y = report->y;
         report->x = report[-1].x;
         report->y = report[-1].y;
-    } else {
-        skf_thumbnail_locate(own, reference, report);
     }
     skf_thumbnail_compare(own, reference, report);
     if (self->is_first && self->length > 1) {
@@ -414,6 +415,8 @@ static skf_status run(survey *self, skf_tally *tally)
         status = look_ahead(self, tally);
     SKF_TRY(skf_agree(context, status));
     SKF_TRY(find_reference(self, &reference));
+    if (self->recording->has_narrow_band && !tally->lag)
+        tally->lag = skf_find_lag(self->verdicts);
     if (self->faults[reference] == SKF_SOUND)
         SKF_TRY(follow_drift(self, reference));
     drop_drifted(self);

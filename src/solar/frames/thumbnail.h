@@ -21,11 +21,12 @@ typedef struct skf_frame_report {
     double is_banded;
 
     /* Against a reference, where they overlap. */
-    double x, y;       /* how far the scene has moved, pixels */
-    double match;      /* the coefficient of correlation there */
-    double brightness; /* over the reference's */
-    double mismatch;   /* rms difference at equal brightness, over the level */
-    double shades[2];  /* the largest such difference in the mean of a large block, and of a small one */
+    double x, y;         /* how far the scene has moved, pixels */
+    double match;        /* the coefficient of correlation there */
+    double own_x, own_y; /* a narrow band's, by its own scene; NaN if that does not tell */
+    double brightness;   /* over the reference's */
+    double mismatch;     /* rms difference at equal brightness, over the level */
+    double shades[2];    /* the largest such difference in the mean of a large block, and of a small one */
     double likeness[SKF_REGIONS]; /* the correlation of the structure in each */
 } skf_frame_report;
 
