@@ -36,6 +36,7 @@ typedef struct skf_frame_file {
 
     int unit, second_unit, unit_step; /* FITS: the header and data units that hold frames, from 1 */
     int64_t planes_in_unit;           /* FITS */
+    int64_t counted_planes;           /* FITS: by the length of the file, if NAXIS3 is too low; else 0 */
     bool has_more;                    /* FITS: another extension holds an image too */
     int sample_bytes;                 /* SER */
     bool is_big_endian, has_times;    /* SER */
@@ -83,6 +84,9 @@ extern const skf_frame_format skf_fits_frames, skf_ser_frames;
  * stands in for the file. */
 skf_status skf_frame_file_describe(const char *path, const skf_solar_array *array, skf_frame_file *file,
                                    skf_cards *cards);
+
+/* By the pixels of a file that claims to be grey. */
+bool skf_frame_file_shows_mosaic(const char *path, const skf_frame_file *file);
 
 /* Asks the system to fetch a frame into its cache, and does not wait. */
 void skf_frame_file_foresee(const char *path, const skf_frame_file *file, int64_t frame);

@@ -1,5 +1,6 @@
 /* Frames in a FITS file, plain or gzipped, padded or not. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -12,10 +13,15 @@
 #include "runtime/numbers.h"
 #include "solar/frames/units.h"
 
+enum {
+    CARD = 80,
+    NAXIS3_AT = 5 * CARD, /* bytes into the file; the standard fixes the order of the first cards */
+};
+
 typedef struct open_fits {
     fitsfile *fits;
     int64_t length; /* of a plain file; INT64_MAX for a gzipped one */
-    void *map;      /* NULL unless the file lacks its padding */
+    void *map;      /* NULL unless the file is unfinished */
     size_t map_bytes;
 } open_fits;
 
@@ -51,14 +57,15 @@ static bool claims(const char *path, const char *magic)
     return memcmp(magic, "SIMPLE  ", 8) == 0 || is_gzip(magic);
 }
 
-/* CFITSIO reads only whole records. So a file that ends within one is mapped, over zeros. */
-static void map_if_unpadded(open_fits *self, const char *path)
+/* CFITSIO reads only whole records, and no more planes than NAXIS3 counts. So a file that ends within a
+ * record is mapped, over zeros; and a count that is too low is put right in the map. */
+static void map_if_unfinished(open_fits *self, const char *path, int64_t planes)
 {
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return;
     self->length = lseek(descriptor, 0, SEEK_END);
-    if (self->length > SKF_FITS_BLOCK && self->length % SKF_FITS_BLOCK != 0) {
+    if (self->length > SKF_FITS_BLOCK && (self->length % SKF_FITS_BLOCK != 0 || planes)) {
         self->map_bytes = skf_round_up(self->length, SKF_FITS_BLOCK);
         void *map = mmap(NULL, self->map_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (map != MAP_FAILED &&
@@ -68,6 +75,34 @@ static void map_if_unpadded(open_fits *self, const char *path)
             munmap(map, self->map_bytes);
     }
     close(descriptor);
+    if (self->map && planes && mprotect(self->map, SKF_FITS_BLOCK, PROT_READ | PROT_WRITE) == 0) {
+        char card[CARD + 1];
+        snprintf(card, sizeof card, "NAXIS3  = %20" PRId64 "%50s", planes, "");
+        memcpy((char *)self->map + NAXIS3_AT, card, CARD);
+    }
+}
+
+/* Of a cube whose writer stopped before it could count them: the planes that the file holds, and `claimed`.
+ * Else 0. */
+static int64_t count_planes(const open_fits *self, const char *path, int64_t *claimed)
+{
+    LONGLONG shape[3] = {0}, start, end;
+    int error = 0, bits, axes;
+    char key[8] = "", next[8] = "";
+    if (fits_get_img_paramll(self->fits, 3, &bits, &axes, shape, &error) || axes != 3 ||
+        fits_get_hduaddrll(self->fits, NULL, &start, &end, &error) || self->length <= end ||
+        skf_min(shape[0], shape[1]) < SKF_SOLAR_MIN_TILE)
+        return 0;
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return 0;
+    const bool goes_on = pread(descriptor, key, sizeof key, NAXIS3_AT) > 0 &&
+                         memcmp(key, "NAXIS3  ", 8) == 0 && pread(descriptor, next, sizeof next, end) > 0 &&
+                         memcmp(next, "XTENSION", 8) != 0 && memcmp(next, "SIMPLE  ", 8) != 0;
+    close(descriptor);
+    const int64_t planes = (self->length - start) / shape[0] / shape[1] / (abs(bits) / 8);
+    *claimed = shape[2];
+    return goes_on && planes > shape[2] ? planes : 0;
 }
 
 static void close_file(void *handle)
@@ -90,7 +125,7 @@ static skf_status open_file(const char *path, const skf_frame_file *file, void *
         return skf_no_memory("opening a file");
     self->length = INT64_MAX;
     if (!file->unpacked)
-        map_if_unpadded(self, path);
+        map_if_unfinished(self, path, file->counted_planes);
     int error = 0;
     enter_library();
     if (self->map)
@@ -112,8 +147,10 @@ static skf_status read_rows(void *handle, const char *path, const skf_frame_file
     int error = 0;
     enter_library();
     skf_units_read(self->fits, file, plane, first_row, rows, values, &error);
-    if (self->map) /* or all that was ever read would count as this process's memory */
-        madvise(self->map, self->map_bytes, MADV_DONTNEED);
+    const size_t kept = sysconf(_SC_PAGESIZE); /* it may hold the count */
+    if (self->map_bytes > kept &&
+        self->map) /* or all that was ever read would count as this process's memory */
+        madvise((char *)self->map + kept, self->map_bytes - kept, MADV_DONTNEED);
     return leave_library(error, path);
 }
 
@@ -170,7 +207,17 @@ static skf_status describe(const char *path, skf_frame_file *file, skf_cards *ca
             "compress it with fpack instead",
             path, skf_mib(file->unpacked));
     SKF_TRY(open_file(path, file, &fits));
+    int64_t claimed = 0;
+    enter_library();
+    file->counted_planes = file->unpacked ? 0 : count_planes(fits, path, &claimed);
+    leave_library(0, "");
+    if (file->counted_planes) {
+        close_file(fits);
+        SKF_TRY(open_file(path, file, &fits));
+    }
     const skf_status status = describe_open_file(fits, path, file, cards);
+    if (file->counted_planes)
+        file->promised = claimed;
     close_file(fits);
     return status;
 }

@@ -97,8 +97,20 @@ static skf_status move_cursor(skf_frame_cursor *cursor, const char *path, const 
     if (cursor->file == file)
         return skf_ok();
     skf_frame_cursor_close(cursor);
-    SKF_TRY(formats[file->format]->open(path, file, &cursor->handle));
+    if (!file->pixels)
+        SKF_TRY(formats[file->format]->open(path, file, &cursor->handle));
     cursor->file = file;
+    return skf_ok();
+}
+
+static skf_status read_plane(const skf_frame_cursor *cursor, const char *path, int64_t plane,
+                             int64_t first_row, int64_t rows, float *values)
+{
+    const skf_frame_file *file = cursor->file;
+    if (!file->pixels)
+        return formats[file->format]->read(cursor->handle, path, file, plane, first_row, rows, values);
+    memcpy(values, file->pixels + (plane * file->height + first_row) * file->width,
+           rows * file->width * sizeof(float));
     return skf_ok();
 }
 
@@ -137,8 +149,8 @@ static skf_status read_colours(skf_frame_cursor *cursor, const char *path, int64
         return skf_no_memory("the colours of a frame");
     const int64_t planes = skf_planes_in_frame(file);
     for (int64_t plane = 0; plane < planes; plane++)
-        SKF_TRY(formats[file->format]->read(cursor->handle, path, file, skf_plane_of(file, frame, plane), top,
-                                            stored, values + plane * count));
+        SKF_TRY(
+            read_plane(cursor, path, skf_plane_of(file, frame, plane), top, stored, values + plane * count));
     if (file->colour == SKF_MOSAIC) {
         for (int64_t y = 0; y < rows; y++)
             blend_mosaic(file, values, top, first_row + y, pixels + y * file->width);
@@ -154,19 +166,62 @@ skf_status skf_frame_file_read(skf_frame_cursor *cursor, const char *path, const
                                int64_t frame, int64_t first_row, int64_t rows, float *pixels)
 {
     const int64_t row = file->is_flipped ? file->height - first_row - rows : first_row;
-    if (file->pixels) {
-        memcpy(pixels, file->pixels + (frame * file->height + row) * file->width,
-               rows * file->width * sizeof(float));
-        return skf_ok();
-    }
     SKF_TRY(move_cursor(cursor, path, file));
     if (file->colour == SKF_GREY)
-        SKF_TRY(formats[file->format]->read(cursor->handle, path, file, frame, row, rows, pixels));
+        SKF_TRY(read_plane(cursor, path, frame, row, rows, pixels));
     else
         SKF_TRY(read_colours(cursor, path, frame, row, rows, pixels));
     if (file->is_flipped)
         skf_flip_rows(pixels, rows, file->width);
     return skf_ok();
+}
+
+/* Adds what alternates in three rows along x, along y and along both, over their level. */
+static void add_alternations(const float *rows, int64_t width, double sums[3], double squares[3])
+{
+    double parts[3] = {0}, level = 0;
+    for (int64_t x = 1; x < width - 1; x++) {
+        double sharp[3], smooth[3];
+        for (int y = 0; y < 3; y++) {
+            const float *at = rows + y * width + x;
+            sharp[y] = (x % 2 ? 1 : -1) * (2.0 * at[0] - at[-1] - at[1]);
+            smooth[y] = 2.0 * at[0] + at[-1] + at[1];
+        }
+        if (!isfinite(smooth[0] + smooth[1] + smooth[2]))
+            continue;
+        parts[0] += 2 * sharp[1] + sharp[0] + sharp[2];
+        parts[1] += 2 * smooth[1] - smooth[0] - smooth[2];
+        parts[2] += 2 * sharp[1] - sharp[0] - sharp[2];
+        level += fabs(2 * smooth[1] + smooth[0] + smooth[2]);
+    }
+    for (int i = 0; i < 3 && level > 0; i++) {
+        sums[i] += parts[i] / level;
+        squares[i] += pow(parts[i] / level, 2);
+    }
+}
+
+/* A grey camera's odd and even rows may differ, or its columns; filters make a pattern of both. */
+bool skf_frame_file_shows_mosaic(const char *path, const skf_frame_file *file)
+{
+    const int samples = 48;
+    const double least = 0.02;
+    double sums[3] = {0}, squares[3] = {0};
+    float *rows = malloc(3 * file->width * sizeof *rows);
+    skf_frame_cursor cursor = {0};
+    for (int i = 0; rows && i < samples; i++) {
+        const int64_t frame = file->frames * (i / 16) / 3,
+                      row = (file->height - 3) * (i % 16 * 3 + i / 16) / samples / 2 * 2;
+        if (move_cursor(&cursor, path, file).code != SKF_OK ||
+            read_plane(&cursor, path, frame, row, 3, rows).code != SKF_OK)
+            break; /* the survey will say why */
+        add_alternations(rows, file->width, sums, squares);
+    }
+    skf_frame_cursor_close(&cursor);
+    free(rows);
+    bool alternates[3];
+    for (int i = 0; i < 3; i++)
+        alternates[i] = fabs(sums[i]) > least * samples && sums[i] * sums[i] > 0.5 * samples * squares[i];
+    return alternates[2] || (alternates[0] && alternates[1]);
 }
 
 double skf_frame_file_time(skf_frame_cursor *cursor, const char *path, const skf_frame_file *file,
@@ -179,7 +234,7 @@ double skf_frame_file_time(skf_frame_cursor *cursor, const char *path, const skf
 
 void skf_frame_cursor_close(skf_frame_cursor *cursor)
 {
-    if (cursor->file)
+    if (cursor->handle)
         formats[cursor->file->format]->close(cursor->handle);
     free(cursor->colours);
     *cursor = (skf_frame_cursor){0};

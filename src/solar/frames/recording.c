@@ -107,6 +107,21 @@ static skf_status describe_channel(skf_recording *recording, skf_camera_channel 
     return skf_ok();
 }
 
+/* One camera made all of a channel's files, so the first speaks for them. */
+static void find_unlabelled_mosaic(const skf_recording *recording, skf_camera_channel *channel)
+{
+    const skf_frame_file *first = &channel->files[0].facts;
+    if (first->colour != SKF_GREY || !skf_frame_file_shows_mosaic(channel->paths[0], first))
+        return;
+    skf_recording_warn(recording,
+                       "the pixels of %s repeat a pattern of 2 x 2, so it is taken for a Bayer mosaic, and "
+                       "is turned into grey",
+                       channel->paths[0]);
+    for (int i = 0; i < channel->file_count; i++)
+        if (channel->files[i].facts.colour == SKF_GREY)
+            channel->files[i].facts.colour = SKF_MOSAIC;
+}
+
 /* Each rank has an array at its own address. */
 static skf_status find_arrays(const skf_recording *recording, skf_camera_channel *channel)
 {
@@ -130,6 +145,8 @@ static skf_status open_channel(skf_recording *recording, skf_camera_channel *cha
     skf_status status = skf_arena_status(&recording->arena, "the list of files");
     if (status.code == SKF_OK && context->layout->rank == 0)
         status = describe_channel(recording, channel);
+    if (status.code == SKF_OK && context->layout->rank == 0)
+        find_unlabelled_mosaic(recording, channel);
     SKF_TRY(skf_agree(context, status));
     SKF_TRY(
         skf_team_broadcast(context->team, channel->files, channel->file_count * sizeof *channel->files, 0));
