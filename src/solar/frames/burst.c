@@ -12,17 +12,19 @@ void skf_burst_init(skf_burst *burst, skf_recording *recording, int64_t length)
         .recording = recording,
         .length = length,
         .frames = SKF_TAKE(&recording->arena, count, skf_burst_frame),
-        .bands = SKF_TAKE(&recording->arena, count * (recording->height + recording->width), float),
+        .bands = SKF_TAKE(&recording->arena, count * 2 * (recording->height + recording->width), float),
     };
 }
 
 static void take_off_bands(const skf_recording *recording, const float *bands, int64_t first_row,
                            int64_t rows, float *pixels)
 {
-    const float *columns = bands + recording->height;
-    for (int64_t y = first_row; y < first_row + rows; y++, pixels += recording->width)
-        for (int64_t x = 0; x < recording->width; x++)
-            pixels[x] -= bands[y] + columns[x];
+    const int64_t width = recording->width, height = recording->height;
+    for (int64_t y = first_row; y < first_row + rows; y++, pixels += width) {
+        const float *columns = bands + 2 * height + (y < height / 2 ? 0 : width);
+        for (int64_t x = 0; x < width; x++)
+            pixels[x] -= bands[x < width / 2 ? y : height + y] + columns[x];
+    }
 }
 
 /* The border is no wider than the image. */

@@ -9,7 +9,7 @@ typedef struct skf_burst_frame {
     int64_t number;           /* in the recording */
     int64_t shift_x, shift_y; /* where the image's first pixel lies in this frame */
     float gain;
-    const float *bands; /* the camera's offsets of its rows and then its columns; NULL for none */
+    const float *bands; /* the camera's offsets of its half rows, then its half columns; NULL for none */
 } skf_burst_frame;
 
 typedef struct skf_burst {
@@ -19,7 +19,7 @@ typedef struct skf_burst {
     /* What the survey finds. */
     int64_t used, count;     /* frames in each channel, and in all */
     skf_burst_frame *frames; /* channel by channel */
-    float *bands;            /* [channels][length][height + width] */
+    float *bands;            /* [channels][length][2 height + 2 width] */
     float unit;              /* the frames' gains divide by this, to keep squares within range */
     double largest_shift;
     bool has_gaps; /* some frame has a pixel without a value */

@@ -45,7 +45,7 @@ typedef struct survey {
 static float *bands_of(const survey *self, int channel, int64_t frame)
 {
     return self->burst->bands +
-           (channel * self->length + frame) * (self->recording->height + self->recording->width);
+           (channel * self->length + frame) * 2 * (self->recording->height + self->recording->width);
 }
 
 /* A narrow band shows another scene, and lies where its twin does. */
@@ -69,9 +69,9 @@ static skf_status measure(survey *self, int channel, int64_t frame, int thread, 
     if (self->is_first && self->length > 1) {
         float *bands = bands_of(self, channel, frame);
         const bool in_rows = skf_profile_find_bands(&own->rows, &self->shape.of_rows, bands);
-        report->is_banded =
-            skf_profile_find_bands(&own->columns, &self->shape.of_columns, bands + own->rows.length) ||
-            in_rows;
+        report->is_banded = skf_profile_find_bands(&own->columns, &self->shape.of_columns,
+                                                   bands + 2 * self->recording->height) ||
+                            in_rows;
     }
     return skf_ok();
 }

@@ -46,11 +46,12 @@ void skf_thumbnail_init(skf_thumbnail *thumbnail, skf_arena *arena, const skf_th
         .image = SKF_TAKE(arena, shape->fourier.pixels, float),
         .column_sums = SKF_TAKE(arena, width, float),
         .column_counts = SKF_TAKE(arena, width, int),
-        .half_counts = {SKF_TAKE(arena, width, int), SKF_TAKE(arena, width, int)},
     };
+    for (int quarter = 0; quarter < SKF_QUARTERS; quarter++)
+        thumbnail->quarter_counts[quarter] = SKF_TAKE(arena, width, int);
     skf_matcher_init(&thumbnail->matcher, arena, &shape->fourier, shape->band, shape->width, shape->height);
-    skf_profile_init(&thumbnail->rows, arena, (int)shape->recording->height);
-    skf_profile_init(&thumbnail->columns, arena, (int)width);
+    skf_profile_init(&thumbnail->rows, arena, (int)shape->recording->height, (int)width);
+    skf_profile_init(&thumbnail->columns, arena, (int)width, (int)shape->recording->height);
 }
 
 /* The greatest value so far, and how many pixels have it, of how many that have any. */
@@ -108,10 +109,10 @@ static float add_row(float *restrict row, int64_t width, float *restrict sums, i
 static double close_row(skf_thumbnail *thumbnail, int64_t y)
 {
     const skf_thumbnail_shape *shape = thumbnail->shape;
-    const int64_t width = shape->recording->width, half = 2 * y >= shape->height;
+    const int64_t width = shape->recording->width, quarter = SKF_QUARTERS * y / shape->height;
     for (int64_t x = 0; x < width; x++) {
-        thumbnail->columns.halves[half][x] += thumbnail->column_sums[x];
-        thumbnail->half_counts[half][x] += thumbnail->column_counts[x];
+        thumbnail->columns.quarters[quarter][x] += thumbnail->column_sums[x];
+        thumbnail->quarter_counts[quarter][x] += thumbnail->column_counts[x];
     }
     int64_t total = 0;
     for (int64_t x = 0; x < shape->width; x++) {
@@ -134,12 +135,13 @@ static skf_status read_binned(skf_thumbnail *thumbnail, int channel, int64_t fra
 {
     const skf_thumbnail_shape *shape = thumbnail->shape;
     skf_recording *recording = shape->recording;
-    const int64_t width = recording->width, height = recording->height, ends[] = {0, width / 2, width};
+    const int64_t width = recording->width, height = recording->height,
+                  ends[] = {0, width / 4, width / 2, 3 * width / 4, width};
     ceiling top = {-INFINITY, 0, 0};
     report->missing = (double)width * (double)height;
-    for (int half = 0; half < 2; half++) {
-        memset(thumbnail->columns.halves[half], 0, width * sizeof(float));
-        memset(thumbnail->half_counts[half], 0, width * sizeof(int));
+    for (int quarter = 0; quarter < SKF_QUARTERS; quarter++) {
+        memset(thumbnail->columns.quarters[quarter], 0, width * sizeof(float));
+        memset(thumbnail->quarter_counts[quarter], 0, width * sizeof(int));
     }
     for (int64_t y = 0; y < height; y++) {
         if (y % SKF_ROWS_AT_ONCE == 0)
@@ -148,17 +150,17 @@ static skf_status read_binned(skf_thumbnail *thumbnail, int channel, int64_t fra
         float *row = recording->readers[reader].rows + y % SKF_ROWS_AT_ONCE * width;
         raise_ceiling(row, (int)width, &top);
         skf_calibrate(recording, channel, y, 1, row);
-        for (int half = 0; half < 2; half++)
-            thumbnail->rows.halves[half][y] =
-                add_row(row + ends[half], ends[half + 1] - ends[half], thumbnail->column_sums + ends[half],
-                        thumbnail->column_counts + ends[half]);
+        for (int quarter = 0; quarter < SKF_QUARTERS; quarter++)
+            thumbnail->rows.quarters[quarter][y] =
+                add_row(row + ends[quarter], ends[quarter + 1] - ends[quarter],
+                        thumbnail->column_sums + ends[quarter], thumbnail->column_counts + ends[quarter]);
         if ((y + 1) % shape->bin == 0 || y + 1 == height)
             report->missing -= close_row(thumbnail, y / shape->bin);
     }
-    for (int half = 0; half < 2; half++)
+    for (int quarter = 0; quarter < SKF_QUARTERS; quarter++)
         for (int64_t x = 0; x < width; x++) {
-            const int count = thumbnail->half_counts[half][x];
-            thumbnail->columns.halves[half][x] *= count > 0 ? 1 / (float)count : NAN;
+            const int count = thumbnail->quarter_counts[quarter][x];
+            thumbnail->columns.quarters[quarter][x] *= count > 0 ? 1 / (float)count : NAN;
         }
     report->clipped = top.known > 0 ? (double)top.count / (double)top.known : 1;
     return skf_ok();

@@ -48,7 +48,7 @@ typedef struct skf_thumbnail {
     skf_cfloat *product; /* the rest is scratch */
     skf_matcher matcher;
     float *image, *column_sums;
-    int *column_counts, *half_counts[2];
+    int *column_counts, *quarter_counts[SKF_QUARTERS];
 } skf_thumbnail;
 
 skf_status skf_thumbnail_shape_init(skf_thumbnail_shape *shape, skf_arena *arena, skf_recording *recording);
