@@ -146,38 +146,52 @@ static int list_jurors(const survey *self, int64_t reference, int64_t jurors[SKF
     return SKF_JURORS;
 }
 
-/* Puts the juror that is most like the others in the place of a reference that is unlike them. */
-static skf_status try_reference(survey *self, int64_t *reference)
+/* The juror that is most like the others, and how it differs from them. */
+static skf_status vote(survey *self, const int64_t *jurors, int count, int64_t *winner, skf_unlikeness *least)
 {
-    int64_t jurors[SKF_JURORS];
-    const int count = list_jurors(self, *reference, jurors);
-    skf_frame_report pairs[SKF_JURORS][SKF_JURORS] = {0}, against[SKF_JURORS];
+    skf_frame_report pairs[SKF_JURORS][SKF_JURORS] = {0};
     for (int i = 0; i < count; i++) {
         skf_thumbnail *own = &self->jury[i];
-        if (!own->shape)
-            skf_thumbnail_init(own, &self->arena, &self->shape);
-        SKF_TRY(skf_arena_status(&self->arena, "aligning frames"));
         SKF_TRY(skf_thumbnail_make(own, 0, self->burst->first + jurors[i], 0, &(skf_frame_report){0}));
-        against[i] = self->reports[jurors[i]];
         for (int j = 0; j < i; j++) {
             skf_thumbnail_locate(own, &self->jury[j], &pairs[i][j]);
             skf_thumbnail_compare(own, &self->jury[j], &pairs[i][j]);
             pairs[j][i] = pairs[i][j];
         }
     }
-    int best = 0;
-    skf_unlikeness least = {{INFINITY}};
     for (int i = 0; i < count; i++) {
         pairs[i][i] = pairs[i][count - 1];
         const skf_unlikeness own = skf_usual_unlikeness(pairs[i], count - 1);
-        if (own.signs[0] < least.signs[0]) {
-            least = own;
-            best = i;
+        if (i == 0 || own.signs[0] < least->signs[0]) {
+            *least = own;
+            *winner = jurors[i];
         }
     }
-    if (count > 0 && (self->faults[*reference] != SKF_SOUND ||
-                      skf_stands_out(skf_usual_unlikeness(against, count), least)))
-        *reference = jurors[best];
+    return skf_ok();
+}
+
+/* From about the middle, which a drift leaves nearest to all frames. */
+static skf_status propose_reference(survey *self, int64_t *reference)
+{
+    const int count = (int)skf_min(self->length, SKF_JURORS);
+    int64_t jurors[SKF_JURORS];
+    for (int i = 0; i < count; i++)
+        jurors[i] = self->length / 2 + (i - count / 2) * skf_max(self->length / 10, 1);
+    return vote(self, jurors, count, reference, &(skf_unlikeness){0});
+}
+
+/* Replaces a reference that differs from the jurors far more than they do from each other. */
+static skf_status try_reference(survey *self, int64_t *reference)
+{
+    int64_t jurors[SKF_JURORS], winner = *reference;
+    const int count = list_jurors(self, *reference, jurors);
+    skf_frame_report against[SKF_JURORS] = {0};
+    skf_unlikeness least = {0};
+    for (int i = 0; i < count; i++)
+        against[i] = self->reports[jurors[i]];
+    SKF_TRY(vote(self, jurors, count, &winner, &least));
+    if (self->faults[*reference] != SKF_SOUND || skf_stands_out(skf_usual_unlikeness(against, count), least))
+        *reference = winner;
     return skf_ok();
 }
 
@@ -217,16 +231,19 @@ static skf_status compare_all_with(survey *self, int64_t reference)
     return skf_ok();
 }
 
-/* Starts from the middle frame, which a drift leaves nearest to all. */
 static skf_status find_reference(survey *self, int64_t *reference)
 {
     skf_context *context = self->recording->context;
-    int64_t next = self->length / 2;
-    *reference = -1;
-    for (int trial = 0; trial < TRIALS && next != *reference; trial++) {
-        SKF_TRY(compare_all_with(self, *reference = next));
-        SKF_TRY(skf_agree(context, context->layout->rank == 0 ? try_reference(self, &next) : skf_ok()));
+    int64_t next = *reference = -1;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        skf_status status = skf_ok();
+        if (context->layout->rank == 0)
+            status = trial == 0 ? propose_reference(self, &next) : try_reference(self, &next);
+        SKF_TRY(skf_agree(context, status));
         SKF_TRY(skf_team_broadcast(context->team, &next, sizeof next, 0));
+        if (next == *reference)
+            break;
+        SKF_TRY(compare_all_with(self, *reference = next));
     }
     return skf_ok();
 }
@@ -383,6 +400,8 @@ static skf_status set_up(survey *self, skf_tally *tally)
                                                  .faults = self->faults,
                                                  .scratch = scratch,
                                                  .lit_level = &tally->lit_levels[channel]};
+    for (int i = 0; i < SKF_JURORS && self->recording->context->layout->rank == 0; i++)
+        skf_thumbnail_init(&self->jury[i], arena, &self->shape);
     for (surveyor *each = self->surveyors; each < self->surveyors + threads; each++) {
         skf_thumbnail_init(&each->own, arena, &self->shape);
         for (int kind = 0; kind <= self->recording->has_narrow_band; kind++)
