@@ -107,18 +107,26 @@ static void warn_of_misfit(const skf_reconstruction *self)
 {
     const skf_recording *recording = &self->recording;
     const int modes = self->options.ao_modes;
-    const double misfit = self->medians[SKF_SPECKLE_MISFIT], limit = 0.4;
+    const double misfit = self->medians[SKF_SPECKLE_MISFIT], limit = 0.4, weak = 0.65;
     if (misfit > limit && !modes)
         skf_recording_warn(
             recording,
             "the frames do not vary as under uncorrected seeing, so r0 and the contrast are wrong; "
-            "behind adaptive optics, give --ao-modes");
+            "behind adaptive optics, give --ao-modes; elsewhere the cause may be faint light, or hot pixels "
+            "that --dark would remove");
     else if (fabs(misfit) > limit)
         skf_recording_warn(
             recording,
             "the frames do not vary as the model of the seeing has it, so the contrast is uncertain; "
             "check %s--wavelength, --diameter and --scale",
             modes ? "--ao-modes, " : "");
+    else if (self->summary->ao_efficiency < weak)
+        skf_recording_warn(
+            recording,
+            "adaptive optics seems to remove only %.0f%% of its modes' amplitude, which is hard to tell from "
+            "better seeing, so the contrast may be off by a tenth or more; if the frames are not corrected, "
+            "leave out --ao-modes",
+            100 * self->summary->ao_efficiency);
 }
 
 void skf_summary_finish(skf_reconstruction *self)
