@@ -26,15 +26,21 @@ def test_behind_adaptive_optics(solar, seeing, modes):
         assert "give --ao-modes" in solar(frames, *SPECKLE).stderr
 
 
+def test_modes_that_are_not_corrected_are_told(solar):
+    assert "leave out --ao-modes" in solar(observed(granulation(192))[0], *SPECKLE, "--ao-modes", 35).stderr
+
+
 def test_a_narrow_band_at_a_tenth_of_the_light(solar, tmp_path):
     suns = np.array([granulation(224), granulation(224, seed=1)])
     (broad, narrow), (_, truth) = observed(suns, modes=35, photons=[20000, 2000])
     fits.writeto(tmp_path / "line.fits", narrow + 100)
     fits.writeto(tmp_path / "dark.fits", np.full_like(truth, 100))
-    solar(broad, *SPECKLE, "--ao-modes", 35, "--narrow-band", "line.fits", "--narrow-dark", "dark.fits")
+    options = ["--narrow-band", "line.fits", "--narrow-dark", "dark.fits"]
+    assert "out of step" not in solar(broad, *SPECKLE, "--ao-modes", 35, *options).stderr
     image = fits.getdata(tmp_path / "out-narrow.fits")
     assert error_share(image, narrow, truth) < 0.5
     assert image.mean() == pytest.approx(truth.mean(), rel=0.01)
+    assert "its frame n-1 moves" in solar(np.roll(broad, 1, 0), *SPECKLE, *options).stderr
     assert "in pairs" in solar(broad[1:], *SPECKLE, "--narrow-band", "line.fits", status=1).stderr
 
 
@@ -42,10 +48,16 @@ def test_banding_is_not_amplified(solar):
     frames, truth = observed(granulation(192))
     clean = solar(frames, *SPECKLE)
     assert clean.report["banded"] == 0
-    for shape in [(60, 128, 1), (60, 1, 128)]:
-        result = solar(frames + np.random.default_rng(1).normal(0, 200, shape), *SPECKLE)
+    rng = np.random.default_rng(1)
+    rows = rng.normal(0, 200, (60, 128, 1))
+    halves = rng.normal(0, 200, (60, 128, 2)).repeat(64, 2)
+    hum = 280 * np.sin(np.arange(128)[:, None] + rng.uniform(0, 7, (60, 1, 1)))
+    for offsets in [rows, rows.swapaxes(1, 2), halves, hum]:
+        result = solar(frames + offsets, *SPECKLE)
         assert result.report["banded"] == 60
         assert rms_error(result.image, truth) < 1.4 * rms_error(clean.image, truth)
+    pairs = solar(frames + rows[:, :64].repeat(2, 1), *SPECKLE)
+    assert rms_error(pairs.image, truth) < 2 * rms_error(clean.image, truth)
 
 
 def test_tiles_do_not_show_around_a_sunspot(solar):

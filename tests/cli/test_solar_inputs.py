@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.wcs import WCS
-from bursts import NYQUIST, drifting, jittered, reconstructor, scene, ser_bytes
+from bursts import NYQUIST, drifting, granulation, jittered, reconstructor, rms_error, scene, ser_bytes
 from matplotlib.image import imread
 from scipy import ndimage
 
@@ -96,7 +96,10 @@ def test_an_interrupted_recording_gives_its_whole_frames(solar, tmp_path):
         os.truncate(name, os.path.getsize(name) - 4000)
     for count in [0, 2, 6]:
         (tmp_path / f"{count}.ser").write_bytes(video[:38] + count.to_bytes(4, "little") + video[42:])
-    for form in ["0.ser", "2.ser", "6.ser", "cube.fits", "each.fits", files]:
+    cube = (tmp_path / "cube.fits").read_bytes()
+    for count in [0, 2]:
+        (tmp_path / f"stale{count}").write_bytes(cube[:410] + b"%20d" % count + cube[430:])
+    for form in ["0.ser", "2.ser", "6.ser", "stale0", "stale2", "cube.fits", "each.fits", files]:
         result = solar(form)
         assert np.array_equal(result.image, expected) and "truncated" in result.stderr, form
 
@@ -109,20 +112,25 @@ def test_colour_in_any_form_becomes_grey(solar, tmp_path):
         ("rgb", coloured, 100),
         ("bgr", coloured[..., ::-1], 101),
         ("bayer", mosaic, 8),
+        ("bayer-unsaid", mosaic, 0),
     ]:
         (tmp_path / f"{name}.ser").write_bytes(ser_bytes(frames, colour=code))
     fits.writeto("bayer.fits", mosaic, fits.Header({"BAYERPAT": "RGGB"}))
     fits.writeto("planes.fits", np.moveaxis(coloured, 3, 1))
+    fits.writeto("bayer-unsaid.fits", mosaic)
+    fits.writeto("cubes.fits", np.moveaxis(coloured, 3, 0))
     fits.writeto("pixels.fits", coloured)
     files = [f"{number}.fits" for number in range(6)]
     for name, frame in zip(files, coloured, strict=True):
         fits.writeto(name, np.moveaxis(frame, 2, 0))
     blended = ndimage.convolve(TRUTH, np.outer([1, 2, 1], [1, 2, 1]) / 16)
-    for form in ["rgb.ser", "bgr.ser", "bayer.ser", "bayer.fits", "planes.fits", "pixels.fits", files]:
+    mosaics = ["bayer.ser", "bayer.fits", "bayer-unsaid.ser", "bayer-unsaid.fits"]
+    for form in ["rgb.ser", "bgr.ser", *mosaics, "planes.fits", "cubes.fits", "pixels.fits", files]:
         result = solar(form)
         assert result.report["frames"]["read"] == 6 and "turned into grey" in result.stderr, form
-        assert_sound(result.image, blended if "bayer" in form else TRUTH, tolerance=3)
+        assert_sound(result.image, blended if form in mosaics else TRUTH, tolerance=3)
     assert solar(FRAMES[:3]).report["frames"]["read"] == 3
+    assert "grey" not in solar(FRAMES * np.tile([0.9, 1.1], 45)).stderr
 
 
 def test_a_ser_file_of_bytes_gives_its_header(solar, tmp_path):
@@ -295,6 +303,32 @@ def test_torn_and_clouded_frames_are_left_out_and_counted(solar):
     assert np.abs(result.image - solar(np.delete(frames, [1, 4, 8, 11], 0), "--keep", 1).image).mean() < 1
 
 
+@pytest.mark.parametrize(
+    ("fault", "spoilt", "spoil"),
+    [
+        ("shaded", range(7, 14), lambda frames: frames * np.linspace(1, 0.5, 90)),
+        ("torn", [8, 10, 12], lambda frames: np.hstack([frames[:, :40], np.roll(frames[:, 40:], 17, 2)])),
+        ("blank", range(4, 20), lambda frames: np.random.default_rng(3).poisson(100, frames.shape)),
+        ("saturated", range(13), lambda frames: np.minimum(5 * frames, 5000)),
+    ],
+)
+def test_spoilt_frames_do_not_set_the_standard(solar, fault, spoilt, spoil):
+    frames = jittered(TRUTH, 20)
+    expected = solar(np.delete(frames, spoilt, 0), "--keep", 1).image
+    frames[spoilt] = spoil(frames[spoilt])
+    result = solar(frames, "--keep", 1)
+    assert result.report["left_out"][fault] == len(spoilt) == 20 - result.report["frames"]["used"]
+    assert rms_error(result.image, expected) < 3
+
+
+def test_a_sunspot_does_not_mislead_a_drift(solar):
+    sun = 1000 * ndimage.gaussian_filter(granulation(256, spot=30), 2)
+    result = solar(drifting(sun, (128, 128), [64, 8] + np.outer(np.arange(29), [0, 4])), "--keep", 1)
+    assert result.report["frames"]["used"] == 29
+    assert result.report["largest_shift"] == pytest.approx(56, abs=0.5)
+    assert_sound(result.image, sun[64:192, 64:192])
+
+
 def test_a_drift_across_the_frame_is_followed(solar):
     sun = scene((128, 192))
     result = solar(drifting(sun, (64, 64), np.outer(np.arange(41), [0.5, 1.5])), "--keep", 1)
@@ -385,6 +419,11 @@ def test_bad_files_are_named(solar, tmp_path):
         assert name in message and cause in message
     assert "other.fits has 90 x 60" in solar(["good.fits", "other.fits"], status=1).stderr
     assert "other.fits has 90 x 60" in solar("good.fits", "--dark", "other.fits", status=1).stderr
+
+
+def test_options_of_another_method_are_told(solar):
+    said = solar(FRAMES, *SPECKLE, "--keep", 0.5, "--modes", 30, "--defocus", 1).stderr
+    assert all(f"{option} is for --method" in said for option in ["--keep", "--modes", "--defocus"])
 
 
 def test_wrong_usage(solar, skyfold):

@@ -48,7 +48,24 @@ def test_times_come_from_any_form(solar, tmp_path):
     fits.writeto("cube.fits", words, headers[0] + fits.Header(axis))
     for number, frame in enumerate(words):
         fits.writeto(f"{number}.fits", frame, headers[number])
-    for form in ["a.ser", "extensions.fits", "cube.fits", [f"{number}.fits" for number in range(24)]]:
+    for name, key, values in [
+        ("clock.fits", "TIME-OBS", [header["DATE-OBS"][11:] for header in headers]),
+        ("days.fits", "MJD-OBS", START_MJD + seconds / 86400),
+    ]:
+        units = [
+            fits.ImageHDU(frame, fits.Header({key: value}))
+            for frame, value in zip(words, values, strict=True)
+        ]
+        fits.HDUList(
+            [fits.PrimaryHDU(header=fits.Header({"DATE-OBS": "2022-09-29T01:00:00"})), *units]
+        ).writeto(name)
+    for name, part, cards in [
+        ("early.fits", words[:12], {"MJDREF": 59851, "CRVAL3": 4 * 3600e3}),
+        ("late.fits", words[12:], {"DATEREF": START.isoformat(), "CRVAL3": 3500, "CRPIX3": 3}),
+    ]:
+        fits.writeto(name, part, fits.Header(axis | cards))
+    forms = ["a.ser", "extensions.fits", "cube.fits", "clock.fits", "days.fits", ["early.fits", "late.fits"]]
+    for form in [*forms, [f"{number}.fits" for number in range(24)]]:
         wcs = WCS(solar(form, "--burst", 8).header, fix=False)
         assert times_of("out.fits") == pytest.approx([0.875, 2.875, 4.875], abs=1e-3), form
         assert wcs.pixel_to_world_values(0, 0, 2)[2] == pytest.approx(4 * 3600 + 4.875, abs=1e-3)
@@ -60,9 +77,25 @@ def test_times_come_from_any_form(solar, tmp_path):
     assert times_of("out.fits")[2] == pytest.approx(64.875, abs=1e-3)
 
 
+def test_undated_cubes_that_each_start_anew_give_no_times(solar):
+    fits.writeto("a.fits", FRAMES[:8], fits.Header({"CADENCE": 0.25}))
+    result = solar(["a.fits", "a.fits"], "--burst", 8)
+    assert "run backwards" in result.stderr and result.report["bursts"][1]["time"] is None
+
+
+def test_long_steps_are_followed_and_a_lost_scene_is_told(solar):
+    places = np.repeat([[0, 0], [0, 44], [33, 50]], 2, 0)
+    frames = [*drifting(SUN, (64, 80), places), *drifting(scene((64, 80), 9), (64, 80), places[:2])]
+    result = solar(np.array(frames), "--burst", 2)
+    shifts = np.array([[burst["y"], burst["x"]] for burst in result.report["bursts"]])
+    assert shifts == pytest.approx(-places[[0, 2, 4, 4]], abs=0.15)
+    assert "not aligned at 1 of its bursts, the first being number 3" in result.stderr
+
+
 def test_a_clouded_burst_keeps_its_place_and_spare_frames_are_told(solar):
     frames = FRAMES[:23].copy()
-    frames[:5] = frames[10:15] = frames[16] = 0
+    frames[:5] = frames[10:15] = np.random.default_rng(2).poisson(100, frames[:5].shape)
+    frames[16] = 0
     result = solar(frames, "--burst", 5)
     assert [burst["used"] for burst in result.report["bursts"]] == [0, 5, 0, 4]
     assert np.isnan(result.image[[0, 2]]).all()

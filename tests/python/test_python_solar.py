@@ -31,6 +31,14 @@ def test_arrays_and_files_give_what_the_command_gives(skyfold, tmp_path):
     assert [burst["first"] for burst in bursts] == [0, 50]
 
 
+def test_masks_hold_in_an_array_and_in_a_list():
+    frames = FRAMES[:6].copy()
+    frames[3, 20:24, 20:24] = 1e9
+    masked = np.ma.masked_greater(frames, 1e8)
+    with pytest.warns(RuntimeWarning, match="16 pixels"):
+        assert np.array_equal(reconstruct(list(masked)), reconstruct(masked))
+
+
 def test_faults_warn_and_errors_raise(tmp_path):
     frames = FRAMES[:6].copy()
     frames[2] = 0
