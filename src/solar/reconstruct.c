@@ -114,7 +114,7 @@ static skf_status finish_images(skf_reconstruction *self)
     if (self->options.burst && self->setup.kept > 0) {
         if (!skf_series_follow(&self->series, images[0]) && self->unmatched++ == 0)
             self->first_unmatched = self->at;
-        for (int i = 0; i < self->images; i++)
+        for (int i = 0; i < 2 && images[i]; i++)
             skf_series_move(&self->series, images[i]);
     }
     self->record[self->at].x = self->series.x;

@@ -237,5 +237,5 @@ void skf_frame_cursor_close(skf_frame_cursor *cursor)
     if (cursor->handle)
         formats[cursor->file->format]->close(cursor->handle);
     free(cursor->colours);
-    *cursor = (skf_frame_cursor){0};
+    memset(cursor, 0, sizeof *cursor);
 }

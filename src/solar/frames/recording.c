@@ -186,7 +186,8 @@ skf_status skf_recording_open(skf_recording *recording, skf_context *context,
     *recording = (skf_recording){
         .context = context,
         .options = options,
-        .channels = {{options->frames, options->frame_files}, {options->defocused, options->defocused_files}},
+        .channels = {{.paths = options->frames, .file_count = options->frame_files},
+                     {.paths = options->defocused, .file_count = options->defocused_files}},
         .has_narrow_band = options->narrow_files > 0,
         .reader_count = skf_pool_threads(context->pool) + (options->burst > 0),
     };
