@@ -16,7 +16,7 @@ typedef struct skf_reconstruction {
     int64_t reserved; /* of the context's memory */
     skf_recording recording;
     skf_optics optics;
-    skf_tally tally;
+    skf_frame_tally tally;
 
     int64_t burst_count, at;
     int64_t most_used;       /* frames, in any that has been surveyed */

@@ -257,7 +257,7 @@ static skf_status match_directions(h5parm *self, factor *f, hid_t solset, const 
     double *own_places = SKF_TAKE(&self->arena, 2 * solved, double);
     SKF_TRY(skf_arena_status(&self->arena, "the solutions"));
     self->gains.direction_count = (int)skf_max(self->gains.direction_count, labels ? solved : 0);
-    if (solved == 1)
+    if (!labels || solved == 1)
         return skf_ok();
     const skf_label *names =
         sources <= 1 << 16 ? skf_hdf_labels(&self->arena, solset, "source", "name") : NULL;

@@ -182,7 +182,7 @@ int skf_find_lag(const skf_verdicts channels[2])
     return best;
 }
 
-void skf_tally_warn(const skf_tally *tally, const skf_recording *recording)
+void skf_tally_warn(const skf_frame_tally *tally, const skf_recording *recording)
 {
     static const char *const names[SKF_SOLAR_FAULTS] = {[SKF_SOLAR_BLANK] = "blank",
                                                         [SKF_SOLAR_SATURATED] = "saturated",

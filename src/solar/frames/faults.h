@@ -45,14 +45,14 @@ bool skf_stands_out(skf_unlikeness own, skf_unlikeness usual);
 int skf_find_lag(const skf_verdicts channels[2]);
 
 /* What the surveys of a recording have found. Starts zeroed. */
-typedef struct skf_tally {
+typedef struct skf_frame_tally {
     int64_t surveyed, left_out[SKF_SOLAR_FAULTS], first_left_out[SKF_SOLAR_FAULTS];
     int64_t banded;
     int lag; /* the first that was not 0 */
     double clipped, missing, largest_shift;
     double lit_levels[2]; /* by channel: the highest of any frame that shows a scene */
-} skf_tally;
+} skf_frame_tally;
 
-void skf_tally_warn(const skf_tally *tally, const skf_recording *recording);
+void skf_tally_warn(const skf_frame_tally *tally, const skf_recording *recording);
 
 #endif

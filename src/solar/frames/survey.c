@@ -332,7 +332,7 @@ static int64_t round_carrying(double shift, double *carry)
 }
 
 /* The image lies where the main frames do on average, and is as bright as their median. */
-static void place_frames(survey *self, skf_tally *tally)
+static void place_frames(survey *self, skf_frame_tally *tally)
 {
     skf_burst *burst = self->burst;
     skf_frame_report mean;
@@ -366,7 +366,7 @@ static void place_frames(survey *self, skf_tally *tally)
     }
 }
 
-static void count_faults(const survey *self, skf_tally *tally)
+static void count_faults(const survey *self, skf_frame_tally *tally)
 {
     for (int64_t frame = 0; frame < self->length; frame++)
         if (self->faults[frame] != SKF_SOUND && tally->left_out[self->faults[frame]]++ == 0)
@@ -377,7 +377,7 @@ static void count_faults(const survey *self, skf_tally *tally)
     tally->largest_shift = fmax(tally->largest_shift, self->burst->largest_shift);
 }
 
-static skf_status set_up(survey *self, skf_tally *tally)
+static skf_status set_up(survey *self, skf_frame_tally *tally)
 {
     skf_arena *arena = &self->arena;
     const int threads = skf_pool_threads(self->recording->context->pool);
@@ -411,7 +411,7 @@ static skf_status set_up(survey *self, skf_tally *tally)
 }
 
 /* A series may begin in the dark, and only later frames can show that. */
-static skf_status look_ahead(survey *self, skf_tally *tally)
+static skf_status look_ahead(survey *self, skf_frame_tally *tally)
 {
     const int64_t later = self->recording->frames - self->length, samples = skf_min(later, 8);
     for (int64_t i = 0; i < samples * self->channels; i++) {
@@ -425,7 +425,7 @@ static skf_status look_ahead(survey *self, skf_tally *tally)
 }
 
 /* one reference -> all frames against it -> those that have drifted -> shifts, gains and bands */
-static skf_status run(survey *self, skf_tally *tally)
+static skf_status run(survey *self, skf_frame_tally *tally)
 {
     skf_context *context = self->recording->context;
     int64_t reference = 0;
@@ -448,7 +448,7 @@ static skf_status run(survey *self, skf_tally *tally)
     return skf_allreduce(context->team, bands, bands, offsets, SKF_FLOAT, SKF_SUM);
 }
 
-skf_status skf_burst_survey(skf_burst *burst, int64_t first, skf_tally *tally)
+skf_status skf_burst_survey(skf_burst *burst, int64_t first, skf_frame_tally *tally)
 {
     skf_recording *recording = burst->recording;
     *burst = (skf_burst){recording, first, burst->length, .frames = burst->frames, .bands = burst->bands};

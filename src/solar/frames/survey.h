@@ -8,6 +8,6 @@
 
 /* Collective. Makes the burst that of the frames from `first`, and adds to the tally. It may be left with
  * none. */
-skf_status skf_burst_survey(skf_burst *burst, int64_t first, skf_tally *tally);
+skf_status skf_burst_survey(skf_burst *burst, int64_t first, skf_frame_tally *tally);
 
 #endif
