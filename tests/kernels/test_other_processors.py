@@ -8,7 +8,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 GRID = ROOT / "src" / "grid"
-FLAGS = ["-std=c11", "-O1", "-D_GNU_SOURCE", "-ffp-contract=off", f"-I{ROOT}/include", f"-I{ROOT}/src"]
+FLAGS = ["-std=c11", "-O1", "-D_GNU_SOURCE", "-DSKF_NO_UNROLLING", "-ffp-contract=off"]
+FLAGS += [f"-I{ROOT}/include", f"-I{ROOT}/src"]
 
 
 def build_checker(folder, compiler, simd, flags):

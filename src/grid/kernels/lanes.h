@@ -12,8 +12,8 @@ enum {
 
 #define real_fma(a, b, c) BY_PRECISION(fmaf, fma)(a, b, c)
 
-/* Where the code is only checked, and each line of it is many, unrolling would take minutes to compile. */
-#if defined(__SANITIZE_ADDRESS__) || defined(SKF_EMULATE_AVX512)
+/* Unrolling is most of the time that compiling takes, so builds that only check results go without. */
+#if defined(__SANITIZE_ADDRESS__) || defined(SKF_NO_UNROLLING)
 #define UNROLL
 #else
 #define UNROLL _Pragma("GCC unroll 16")

@@ -308,7 +308,7 @@ skf_status skf_predict_facets(skf_facets *facets, const skf_view *view, int pol,
                               const skf_plan_options *geometry, const void *model, double factor,
                               bool to_residuals)
 {
-    skf_facet_map map;
+    skf_facet_map map = {0};
     job self = start_job(facets, view, pol, &map, facets->outlines.count);
     skf_pool *pool = self.context->pool;
     take_values(&self, false);

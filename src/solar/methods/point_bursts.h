@@ -37,7 +37,7 @@ skf_status skf_point_bursts_create(skf_workspace *workspace, skf_point_bursts **
 
 /* Draws the screens, and makes the bursts about some conditions. The ranks of a `team`, unless that is NULL,
  * share the work. */
-skf_status skf_point_bursts_start(skf_point_bursts *bursts, skf_team *team, skf_conditions first_needed);
+skf_status skf_point_bursts_start(skf_point_bursts *self, skf_team *team, skf_conditions first_needed);
 
 /* `frequency` is a fraction of the cut-off. A burst is made when it is first needed. */
 double skf_point_curve(skf_point_bursts *bursts, skf_conditions conditions, skf_curve curve,

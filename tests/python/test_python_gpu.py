@@ -11,7 +11,7 @@ from visfiles import observe, write_uvfits
 def check(launch, build, tmp_path):
     if not any(build.glob("src/python/skyfold/_core*.so")):
         pytest.skip("built without -Dpython=enabled")
-    script = Path(__file__).with_name("on_device.py")
+    script = Path(__file__).parents[1] / "gpu" / "on_device.py"
     return lambda *words, **how: launch(sys.executable, script, *words, cwd=tmp_path, **how)
 
 
