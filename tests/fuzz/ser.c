@@ -30,7 +30,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     skf_cards cards = {0};
     skf_frame_file file;
     put_file("input.ser", data, size);
-    const bool is_ser = size >= SKF_MAGIC_BYTES && skf_ser_frames.claims("input", (const char *)data);
+    const bool is_ser = size >= SKF_MAGIC_BYTES && skf_ser_frames.claims("input", (const char *)data) &&
+                        !skf_fits_frames.claims("input", (const char *)data);
     if (is_ser && succeeded(skf_frame_file_describe("input.ser", NULL, &file, &cards)))
         read_frames(&file, size);
     if (size >= SKF_CARD_WIDTH)

@@ -190,7 +190,7 @@ INLINE const real *slab_screen(const slab *s, int x)
 /* The sums over the planes of PAIRS pixels from `y` on, each times its screen. */
 INLINE vec sum_planes(const slab *s, const real *column, const real *screens, int y)
 {
-    vec sums[PAIRS];
+    vec sums[PAIRS] = {0};
     UNROLL
     for (int i = 0; i < PAIRS; i++) {
         UNROLL
