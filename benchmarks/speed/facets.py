@@ -98,7 +98,7 @@ def main() -> None:
     peer: list[object] = ["wsclean", "-use-wgridder", "-no-small-inversion", "-j", 2, "-parallel-gridding", 2]
     peer += ["-size", case.pixels, case.pixels, "-scale", case.angle, "-weight", "natural", "-name", "out"]
     peer += ["-facet-regions", job.regions, "-apply-facet-solutions", job.solutions, ",".join(job.tables)]
-    peer += ["-temp-dir", ".", case.path]
+    peer += ["-reorder", "-temp-dir", ".", case.path]
     plain = skyfold(case, "--threads", 2, "--weight", "natural")
     ours = [*plain, "--facets", job.regions, "--solutions", job.solutions]
 
