@@ -1,4 +1,4 @@
-"""Plans on arrays in device memory. test_python_gpu.py runs this as `on_device.py cuda|opencl CHECK...`."""
+"""Plans on arrays in device memory. Tests in tests/python run this as `on_device.py cuda|opencl CHECK...`."""
 
 import os
 import sys

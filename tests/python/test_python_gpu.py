@@ -22,7 +22,3 @@ def test_arrays_by_dlpack(check, backend):
 def test_only_what_must_crosses_the_bus(check, standins, tmp_path):
     write_uvfits(tmp_path / "a.uvfits", observe(antennas=24, steps=10, correlations="XX YY"))
     check("cuda", "nothing_crosses", "several_loads", "major_cycles", env=standins)
-
-
-def test_ranks_with_arrays_on_their_devices(check, standins):
-    check("cuda", "on_ranks", ranks=3, env=standins)

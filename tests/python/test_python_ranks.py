@@ -30,6 +30,13 @@ def test_three_ranks_give_what_one_gives(build, launch, same_mpi, tmp_path):
     assert package.error(pixels(tmp_path / "ranks.fits"), pixels(tmp_path / "c-image.fits")) < 1e-4
 
 
+def test_ranks_with_arrays_on_their_devices(launch, same_mpi, standins):
+    if not same_mpi:
+        pytest.skip("mpi4py was built with another MPI")
+    script = Path(__file__).parents[1] / "gpu" / "on_device.py"
+    launch(sys.executable, script, "cuda", "on_ranks", ranks=3, env=standins)
+
+
 def test_a_communicator_of_another_mpi_is_refused(launch, same_mpi):
     script = f"""
 from mpi4py import MPI
