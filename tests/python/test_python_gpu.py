@@ -3,15 +3,16 @@
 import sys
 from pathlib import Path
 
+import package
 import pytest
 from visfiles import observe, write_uvfits
 
+package.load()
+
 
 @pytest.fixture
-def check(launch, build, tmp_path):
-    if not any(build.glob("src/python/skyfold/_core*.so")):
-        pytest.skip("built without -Dpython=enabled")
-    script = Path(__file__).parents[1] / "gpu" / "on_device.py"
+def check(launch, tmp_path):
+    script = Path(__file__).with_name("on_device.py")
     return lambda *words, **how: launch(sys.executable, script, *words, cwd=tmp_path, **how)
 
 

@@ -33,7 +33,7 @@ def test_three_ranks_give_what_one_gives(build, launch, same_mpi, tmp_path):
 def test_ranks_with_arrays_on_their_devices(launch, same_mpi, standins):
     if not same_mpi:
         pytest.skip("mpi4py was built with another MPI")
-    script = Path(__file__).parents[1] / "gpu" / "on_device.py"
+    script = Path(__file__).with_name("on_device.py")
     launch(sys.executable, script, "cuda", "on_ranks", ranks=3, env=standins)
 
 

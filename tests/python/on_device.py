@@ -1,16 +1,13 @@
-"""Plans on arrays in device memory. Tests in tests/python run this as `on_device.py cuda|opencl CHECK...`."""
+"""Plans on arrays in device memory. Tests run this as `on_device.py cuda|opencl CHECK...`."""
 
 import os
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
+import package
 import pytest
 from foreign import Array, Cuda, OpenCl
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
-import package
 from package import SIZE, error, problem
 
 skyfold = package.load()
